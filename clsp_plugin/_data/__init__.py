@@ -1,0 +1,1 @@
+"""Data types, input checks and files. Imports nothing else of ours."""

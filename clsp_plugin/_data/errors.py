@@ -1,0 +1,37 @@
+"""Our error and warning types, and the wording that messages share."""
+
+import difflib
+import sys
+from collections.abc import Collection, Iterable
+from typing import Any
+
+
+class ClspError(ValueError):
+    """Pruning cannot go ahead. The message names the cause and the fix."""
+
+
+class ClspWarning(UserWarning):
+    """Pruning went ahead, but its result needs a look."""
+
+
+def listing(items: Collection[Any], most: int = 10) -> str:
+    """Format as "3, 8, 9 and 12 more"."""
+    shown = ", ".join(str(item) for item, _ in zip(items, range(most), strict=False))
+    return shown if len(items) <= most else f"{shown} and {len(items) - most} more"
+
+
+def name_rows(rows: Collection[Any]) -> str:
+    return f"row{'' if len(rows) == 1 else 's'} {listing(rows)}"
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name."""
+    known = sorted(known)
+    close = difflib.get_close_matches(name, known, n=1)
+    return (f"Did you mean {close[0]}? " if close else "") + f"Known: {', '.join(known)}."
+
+
+def say(message: str) -> None:
+    """Write to the user. Hosts replace print() and own the logging set-up, so use neither."""
+    sys.stderr.write(f"clsp: {message}\n")
+    sys.stderr.flush()

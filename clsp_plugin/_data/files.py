@@ -1,0 +1,59 @@
+"""Atomic writes and pickle-free reads."""
+
+import os
+import uuid
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import ClspError
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
+    """Readers see the old file or the whole new one, even if we are killed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_arrays(path: Path, arrays: dict[str, Any], *, compress: bool = False) -> None:
+    with atomic_write(path) as file:
+        (np.savez_compressed if compress else np.savez)(file, **arrays)
+
+
+def read_arrays(path: Path, *names: str) -> dict[str, NDArray[Any]]:
+    """Those of `names` that an .npz holds. The one array of an .npy gets the first name."""
+    try:
+        with path.open("rb") as file:
+            loaded = np.load(file, allow_pickle=False)
+            if isinstance(loaded, np.ndarray):
+                return {names[0]: loaded}
+            return {name: loaded[name] for name in names if name in loaded}
+    except OSError as error:
+        raise ClspError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except (ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        raise ClspError(
+            f"{path} is damaged, or is not an .npy or .npz file of plain arrays. "
+            "Save it again with numpy.save or numpy.savez; pickled objects are never loaded."
+        ) from error
+
+
+def read_array(path: Path, name: str) -> NDArray[Any]:
+    arrays = read_arrays(path, name)
+    if name not in arrays:
+        raise ClspError(f"{path} has no array called {name!r}. Save it under that name.")
+    return arrays[name]

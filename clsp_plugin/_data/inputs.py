@@ -1,0 +1,153 @@
+"""Turn what users pass into checked numpy arrays, without touching the originals."""
+
+from collections.abc import Collection, Set
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import ClspError, name_rows
+
+Mask = NDArray[np.bool_]
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+
+MAX_CLASSES = 1_000_000
+
+
+def to_numpy(value: Any) -> NDArray[Any]:
+    """An array from a tensor on any device, a sparse matrix or a sequence. May share memory."""
+    if hasattr(value, "detach"):
+        value = value.detach().cpu().to_dense()
+        # numpy has no bfloat16.
+        return (value.float() if str(value.dtype) == "torch.bfloat16" else value).numpy()
+    return np.asarray(value.toarray() if hasattr(value, "toarray") else value)
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def _numeric_matrix(value: Any, what: str, shape: str) -> NDArray[Any]:
+    try:
+        array = to_numpy(value)
+    except ValueError:
+        raise ClspError(f"The rows of {what} differ in length. Pass an {shape} array.") from None
+    if array.dtype.kind not in "biuf":
+        raise ClspError(f"The {what} must be real numbers, but their type is {array.dtype}.")
+    if array.ndim != 2 or 0 in array.shape:
+        raise ClspError(f"The {what} must be a non-empty {shape} array, got shape {array.shape}.")
+    if array.dtype.kind == "f" and len(bad := np.flatnonzero(~np.isfinite(array).all(axis=1))):
+        raise ClspError(
+            f"The {what} hold NaN or infinity in {name_rows(bad)}. Fix or drop those rows."
+        )
+    return array
+
+
+def as_features(features: Any, rows: int) -> NDArray[Any]:
+    array = _numeric_matrix(features, "features", "(n, d)")
+    require_length("feature rows", len(array), rows)
+    if len(zero := np.flatnonzero(~array.any(axis=1))):
+        raise ClspError(
+            f"The features are all zero in {name_rows(zero)}, so there is no direction to "
+            "compare. Recompute or drop those rows."
+        )
+    return array
+
+
+def require_length(what: str, length: int, rows: int) -> None:
+    if length != rows:
+        raise ClspError(
+            f"There are {length} {what} but {rows} candidate sets. Pass one of each per example, "
+            "in the same order (a C x n matrix needs transposing)."
+        )
+
+
+def as_mask(candidates: Any, classes: int = 0) -> Mask:
+    """A new bool (n, C) array. Label lists give at least `classes` columns."""
+    if _is_label_lists(candidates):
+        return _from_label_lists(candidates, classes)
+    if hasattr(candidates, "tocsr"):
+        # Compare while still sparse: a dense copy in float64 is eight times the mask.
+        entries = candidates.tocsr()
+        if np.isfinite(entries.data).all():
+            candidates = entries > 0
+    return np.ascontiguousarray(_numeric_matrix(candidates, "candidates", "(n, C)") > 0)
+
+
+def as_candidates(candidates: Any, classes: int = 0) -> Mask:
+    mask = as_mask(candidates, classes)
+    if len(empty := np.flatnonzero(~mask.any(axis=1))):
+        raise ClspError(
+            f"The candidate set is empty in {name_rows(empty)}. Drop those rows, or give them "
+            "every label if nothing is known about them."
+        )
+    return mask
+
+
+def _is_label_lists(candidates: Any) -> bool:
+    """Arrays are matrices. Nested lists could be either, and only their values can tell."""
+    if hasattr(candidates, "shape"):
+        return getattr(candidates, "dtype", None) == np.dtype(object) and candidates.ndim == 1
+    if not isinstance(candidates, list | tuple) or not candidates:
+        return False
+    if not all(isinstance(row, Collection) or hasattr(row, "shape") for row in candidates):
+        raise ClspError("Each row of the candidates must be a list of labels, like [[0, 2], [1]].")
+    if any(isinstance(row, Set) for row in candidates) or len({len(r) for r in candidates}) > 1:
+        return True
+    table = np.array([to_numpy(row) for row in candidates])
+    if table.dtype.kind in "bf" and table.size:
+        return False
+    if table.dtype.kind not in "iu" or table.shape[1] == 1 or table.max() > 1:
+        return True
+    if table.shape[1] == 2 and (table.sum(axis=1) == 1).all():
+        raise ClspError(
+            "The candidates could be 0/1 rows or lists of the labels 0 and 1. Pass a numpy array "
+            "for a matrix, or one set() per row for labels."
+        )
+    return False
+
+
+def _from_label_lists(lists: Any, classes: int) -> Mask:
+    lists = [row.tolist() if hasattr(row, "tolist") else row for row in lists]
+    bad = [i for i, row in enumerate(lists) if not _holds_class_numbers(row)]
+    if bad:
+        raise ClspError(
+            f"Labels must be whole numbers from 0 to {MAX_CLASSES - 1}, but see {name_rows(bad)}: "
+            f"{lists[bad[0]]!r}. Number the classes first."
+        )
+    labels = np.array([label for row in lists for label in row], dtype=np.int64)
+    mask = np.zeros((len(lists), max(classes, labels.max(initial=0) + 1)), dtype=bool)
+    mask[np.repeat(np.arange(len(lists)), [len(row) for row in lists]), labels] = True
+    return mask
+
+
+def _holds_class_numbers(row: Any) -> bool:
+    return isinstance(row, Collection) and all(
+        isinstance(label, Integral) and 0 <= int(label) < MAX_CLASSES for label in row
+    )
+
+
+def as_labels(labels: Any, shape: tuple[int, ...]) -> Ints:
+    """Class numbers, from numbers of any type or from a one-hot matrix."""
+    rows, classes = shape
+    array = to_numpy(labels)
+    if array.shape == shape and ((array > 0).sum(axis=1) == 1).all():
+        array = array.argmax(axis=1)
+    elif array.ndim == 2 and 1 in array.shape:
+        array = array.ravel()
+    if array.ndim != 1 or array.dtype.kind not in "iuf":
+        raise ClspError(
+            "True labels must be one class number per row, or a one-hot matrix; got shape "
+            f"{array.shape} and type {array.dtype}."
+        )
+    require_length("true labels", len(array), rows)
+    if len(bad := np.flatnonzero(~np.isin(array, np.arange(classes)))):
+        raise ClspError(
+            f"True labels must be whole numbers from 0 to {classes - 1}, but see "
+            f"{name_rows(bad)}: {array[bad[0]]}. Subtract 1 if they count from 1."
+        )
+    return array.astype(np.int64)

@@ -1,0 +1,67 @@
+"""Everything a user can choose about a run. The flags are generated from this one table."""
+
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+from .errors import ClspError, suggest
+
+METHODS = ("vote", "none")
+DEFAULT_EXTRACTOR = "dinov2"
+BUILT_IN_STEP = "clsp"
+
+
+def _option(default: Any, parse: Any, metavar: str, text: str) -> Any:
+    return field(default=default, metadata={"type": parse, "metavar": metavar, "help": text})
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(name.strip() for name in text.split(",") if name.strip())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    method: str | None = _option(
+        None, str, "|".join(METHODS), "how to prune (default vote); none is the baseline arm"
+    )
+    k: int | None = _option(None, int, "K", "neighbors that vote; implies vote")
+    tau: float | None = _option(
+        None, float, "TAU", "share of each set that vote may remove; implies vote"
+    )
+    extractor: str = _option(
+        DEFAULT_EXTRACTOR, str, "NAME", "dinov2 (default), pixels, timm:NAME or hf:REPO"
+    )
+    features: Path | None = _option(
+        None, Path, "FILE", "ready features (.npy or .npz), one row per training example"
+    )
+    plugins: tuple[str, ...] = _option(
+        (BUILT_IN_STEP,), _names, "A,B", "the pruning steps, in order (default clsp)"
+    )
+    adapter: str | None = _option(None, str, "NAME", "use this adapter instead of detecting one")
+    seed: int | None = _option(None, int, "N", "seed Python, numpy and torch for paired runs")
+    out: Path | None = _option(
+        None, Path, "DIR", "where the record goes (default: a new folder in clsp-runs)"
+    )
+
+    def __post_init__(self) -> None:
+        if self.method is None:
+            object.__setattr__(self, "method", "vote")
+        if self.method not in METHODS:
+            raise ClspError(f"Unknown method {self.method!r}. {suggest(str(self.method), METHODS)}")
+        require_range("k", self.k, Integral, 1)
+        require_range("tau", self.tau, Real, 0, 1)
+        require_range("seed", self.seed, Integral, 0, 2**31 - 1)
+        if not self.plugins:
+            raise ClspError("The list of plugins is empty. For a baseline, use the method none.")
+
+
+def require_range(name: str, value: Any, kind: type, low: float, high: float | None = None) -> None:
+    """Check a number that may also be None."""
+    if value is None:
+        return
+    is_number = isinstance(value, kind) and not isinstance(value, bool)
+    if not (is_number and low <= value and (high is None or value <= high)):
+        number = "a whole number" if kind is Integral else "a number"
+        span = f"of at least {low}" if high is None else f"from {low} to {high}"
+        raise ClspError(f"{name} must be {number} {span}, got {value!r}.")

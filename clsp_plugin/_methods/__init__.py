@@ -1,0 +1,1 @@
+"""Pruning methods: functions of arrays that know nothing of files, flags or hosts."""

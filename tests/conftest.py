@@ -1,0 +1,35 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from .helpers import HOSTS
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    """Every test starts with an empty cache of its own."""
+    monkeypatch.setenv("CLSP_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    if not os.environ.get("CLSP_TEST_DATA"):
+        pytest.skip("CLSP_TEST_DATA does not name a copy of the benchmark data")
+    return Path(os.environ["CLSP_TEST_DATA"]).resolve()
+
+
+@pytest.fixture
+def pico(tmp_path):
+    return shutil.copytree(HOSTS / "pico", tmp_path / "some folder")
+
+
+@pytest.fixture
+def proden(tmp_path):
+    return shutil.copytree(HOSTS / "proden", tmp_path / "my-copy")
