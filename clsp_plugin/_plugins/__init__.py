@@ -1,0 +1,1 @@
+"""The hooks, what they exchange, and the built-in plugin."""

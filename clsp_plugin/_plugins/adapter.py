@@ -1,0 +1,95 @@
+"""The declarations that make up an adapter."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TrainingSet:
+    """Where a host keeps its training rows. Pass the host's own objects, not copies."""
+
+    candidates: Any
+    """The (n, C) tensor or array that training reads. It is overwritten in place."""
+    copies: Sequence[Any] = ()
+    """Other matrices that training reads, overwritten too. `(matrix, rows)` stands for those
+    rows of a larger one."""
+    normalized: bool = False
+    """True if each row sums to 1 instead of holding zeros and ones."""
+    images: Any = None
+    """Raw and un-augmented, in the order of `candidates`."""
+    features: Any = None
+    """For data that has no images."""
+    true_labels: Any = None
+    """Read by the report only."""
+    class_names: Sequence[str] | None = None
+    dataset: str | None = None
+    generator: str | None = None
+    """With `dataset`, selects the k and tau of `paper_setting`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """A finished call of the wrapped function."""
+
+    function: str
+    """The seam's target, as in "utils.cifar10:load_cifar10"."""
+    arguments: Mapping[str, Any]
+    """By parameter name, defaults included."""
+    result: Any
+
+
+@dataclass(frozen=True)
+class Seam:
+    """A function of the host after which the candidate sets exist and nothing has used them."""
+
+    target: str
+    """"module:function" or "module:Class.method", in a module that the script imports."""
+    read: Callable[[Call], TrainingSet | None]
+    """Finds the training rows after a call. None leaves that call alone, as for a test split."""
+    parameters: str | None = None
+    """The function's parameter names, comma-separated. Any other signature stops the run."""
+
+    @property
+    def module(self) -> str:
+        return self.target.partition(":")[0]
+
+
+@dataclass(frozen=True)
+class Repair:
+    """A fix that lets a repo run today. It applies to the baseline too and never prunes."""
+
+    name: str
+    module: str
+    """`apply` gets this module right after its import."""
+    apply: Callable[[ModuleType], object]
+    """Returns False if there was nothing to fix."""
+    in_effect: Callable[[], bool] = lambda: True
+    """For a fix that can only tell later whether it is needed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Adapter:
+    """How to recognise a repo, and where its candidate sets are."""
+
+    name: str
+    markers: Mapping[str, str]
+    """Files of the repo, each with a piece of text that it contains."""
+    seams: Sequence[Seam]
+    repairs: Sequence[Repair] = ()
+    url: str = ""
+    commit: str = ""
+    """The commit that this adapter was verified on."""
+    trains_before_loading: bool = False
+    """True if the script trains a model before its seam, say to generate candidates. Otherwise
+    a backward pass before pruning stops the run."""
+
+    def recognizes(self, folder: Path) -> bool:
+        try:
+            return all(
+                text.encode() in (folder / name).read_bytes() for name, text in self.markers.items()
+            )
+        except OSError:
+            return False

@@ -1,0 +1,28 @@
+"""CLSP itself, registered like any other plugin."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from .._features import models
+from .hookspecs import hookimpl
+
+if TYPE_CHECKING:
+    from .._data.result import PruneResult
+    from .._features.extractor import Extractor
+    from .dataset import PartialLabelDataset
+
+
+@hookimpl
+def preprocess_candidates(dataset: PartialLabelDataset) -> PruneResult:
+    from .._methods.prune import require_enough_rows
+    from .result_cache import cached_result
+
+    require_enough_rows(dataset.settings.k, len(dataset))  # before a long extraction, not after
+    return cached_result(dataset.features, dataset.candidates, dataset.settings)
+
+
+@hookimpl
+def register_extractors() -> dict[str, Callable[[str], Extractor]]:
+    return models.factories()

@@ -1,0 +1,95 @@
+"""What a pruning step gets to see."""
+
+import copy
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from numpy.typing import NDArray
+
+from .._data.cache import digest
+from .._data.errors import ClspError
+from .._data.files import read_array
+from .._data.inputs import Mask, as_candidates, as_features, read_only, require_length, to_numpy
+from .._data.settings import Settings
+from .._features.extract import extract
+from .._features.images import Images
+from .registry import installed
+
+
+class PartialLabelDataset:
+    """The n training rows of a run. Read-only, and without true labels."""
+
+    def __init__(
+        self,
+        candidates: Any,
+        *,
+        images: Any = None,
+        features: Any = None,
+        class_names: Sequence[str] | None = None,
+        settings: Settings | None = None,
+    ) -> None:
+        self._class_names = None if class_names is None else tuple(map(str, class_names))
+        self._candidates = as_candidates(candidates, len(self._class_names or ()))
+        self._settings = settings = settings or Settings()
+        rows, classes = self._candidates.shape
+        self._images = pictures = (
+            images if images is None or isinstance(images, Images) else Images(images)
+        )
+        if pictures is not None:
+            require_length("images", len(pictures), rows)
+        if self._class_names is not None and len(self._class_names) != classes:
+            raise ClspError(f"There are {len(self._class_names)} names for {classes} classes.")
+
+        def find_features() -> Any:
+            if settings.features is not None:
+                return read_array(settings.features, "features")
+            if features is not None:
+                return features
+            if pictures is None:
+                raise ClspError("Pruning needs images or features, and the dataset has neither.")
+            return extract(pictures, installed().extractor(settings.extractor), settings.extractor)
+
+        self._given_features = features
+        # A closure, so that the copies made for later steps share one computation.
+        self._features = cache(lambda: as_features(find_features(), rows))
+
+    @property
+    def candidates(self) -> Mask:
+        """Bool (n, C)."""
+        return read_only(self._candidates)
+
+    @property
+    def images(self) -> Images | None:
+        """A sequence of uint8 arrays, each (H, W) or (H, W, 3)."""
+        return self._images
+
+    @property
+    def features(self) -> NDArray[Any]:
+        """(n, d), computed on first use."""
+        return read_only(self._features())
+
+    @property
+    def class_names(self) -> tuple[str, ...] | None:
+        return self._class_names
+
+    @property
+    def settings(self) -> Settings:
+        """The run's options, named like the flags: `method`, `k`, `seed` and so on."""
+        return self._settings
+
+    def __len__(self) -> int:
+        return len(self._candidates)
+
+    def _row_keys(self) -> list[bytes] | None:
+        """What tells the rows apart: their images, or else the features they came with."""
+        if self._images is not None:
+            return self._images.keys
+        if self._given_features is not None:
+            return [digest(row) for row in to_numpy(self._given_features).astype("float32")]
+        return None
+
+    def _with_candidates(self, candidates: Mask) -> "PartialLabelDataset":
+        changed = copy.copy(self)
+        changed._candidates = candidates.copy()
+        return changed

@@ -1,0 +1,86 @@
+"""Load the installed plugins once, and keep a broken one from harming the rest."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import entry_points
+from typing import Any, TypeVar
+
+import pluggy
+
+from .._data.errors import ClspError, suggest
+from .._data.settings import BUILT_IN_STEP
+from .._features.extractor import Extractor
+from . import hookspecs
+from .adapter import Adapter
+
+T = TypeVar("T")
+Step = Callable[..., Any]
+
+
+@dataclass
+class Registry:
+    steps: dict[str, Step] = field(default_factory=dict)
+    adapters: dict[str, Adapter] = field(default_factory=dict)
+    extractors: dict[str, Callable[[str], Extractor]] = field(default_factory=dict)
+    broken: dict[str, str] = field(default_factory=dict)
+    """Why each plugin that failed to load did."""
+
+    def add(self, name: str, plugin: object) -> None:
+        """Take all that a plugin offers, or raise and take nothing."""
+        # A manager each: steps are called one by one, and a fault has a single owner.
+        manager = pluggy.PluginManager(hookspecs.GROUP)
+        manager.add_hookspecs(hookspecs)
+        manager.register(plugin, name)
+        manager.check_pending()
+        hooks = manager.hook
+        if not manager.get_hookcallers(plugin):
+            raise ClspError("it implements no hook; mark its functions with @hookimpl")
+        has_step = hooks.preprocess_candidates.get_hookimpls()
+        steps: dict[str, Step] = {name: hooks.preprocess_candidates} if has_step else {}
+        adapters = {one.name: one for group in hooks.register_adapters() for one in group}
+        extractors = {k: v for group in hooks.register_extractors() for k, v in group.items()}
+        if taken := (
+            steps.keys() & self.steps
+            or adapters.keys() & self.adapters
+            or extractors.keys() & self.extractors
+        ):
+            raise ClspError(f"another plugin already provides {', '.join(sorted(taken))}")
+        self.steps |= steps
+        self.adapters |= adapters
+        self.extractors |= extractors
+
+    def step(self, name: str) -> Step:
+        return self._find("pruning step", name, self.steps)
+
+    def adapter(self, name: str) -> Adapter:
+        return self._find("adapter", name, self.adapters)
+
+    def extractor(self, name: str) -> Extractor:
+        family = re.split("[:@]", name)[0]
+        factory = self._find("extractor", family, self.extractors)
+        return factory(name.removeprefix(family).removeprefix(":"))
+
+    def _find(self, kind: str, name: str, known: Mapping[str, T]) -> T:
+        if name in known:
+            return known[name]
+        if name in self.broken:
+            raise ClspError(f"{self.describe_broken(name)} Fix or reinstall it.")
+        raise ClspError(f"No installed {kind} is called {name!r}. {suggest(name, known)}")
+
+    def describe_broken(self, name: str) -> str:
+        return f"The plugin {name!r} failed to load ({self.broken[name]})."
+
+
+@cache
+def installed() -> Registry:
+    registry = Registry()
+    points = entry_points(group=hookspecs.GROUP)
+    # The built-in plugin first, and the rest by name, so that a clash always ends the same way.
+    for point in sorted(points, key=lambda point: (point.name != BUILT_IN_STEP, point.name)):
+        try:
+            registry.add(point.name, point.load())
+        except (Exception, SystemExit) as error:
+            registry.broken[point.name] = f"{type(error).__name__}: {error}"
+    return registry

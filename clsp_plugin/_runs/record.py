@@ -1,0 +1,46 @@
+"""A run's record: summary.json and candidates.npz in one folder."""
+
+import json
+import time
+import uuid
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._data.cache import KEY_BYTES
+from .._data.errors import ClspError
+from .._data.files import atomic_write, write_arrays
+from .run import Run
+
+FORMAT_VERSION = 1
+SUMMARY = "summary.json"
+CANDIDATES = "candidates.npz"
+
+
+def write_record(folder: Path, run: Run, summary: dict[str, Any]) -> None:
+    arrays = {"format_version": FORMAT_VERSION, "original": run.original, "pruned": run.pruned}
+    if keys := run.dataset._row_keys():
+        arrays["row_keys"] = np.frombuffer(b"".join(keys), np.uint8).reshape(-1, KEY_BYTES)
+    text = json.dumps({"format_version": FORMAT_VERSION} | summary, indent=2, default=_plain)
+    try:
+        _set_aside(folder)
+        write_arrays(folder / CANDIDATES, arrays, compress=True)
+        # The summary comes last, so a folder that has one is complete.
+        with atomic_write(folder / SUMMARY) as file:
+            file.write(text.encode() + b"\n")
+    except OSError as error:
+        raise ClspError(f"Cannot write the record to {folder}: {error}. Choose another.") from error
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else str(value)
+
+
+def _set_aside(folder: Path) -> None:
+    """An older record may be the only copy of the sets that a result came from."""
+    earlier = folder / "earlier" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
+    for name in (SUMMARY, CANDIDATES):
+        if (folder / name).exists():
+            earlier.mkdir(parents=True, exist_ok=True)
+            (folder / name).replace(earlier / name)

@@ -1,0 +1,61 @@
+"""Prune one training set and gather what there is to say about it."""
+
+import time
+from dataclasses import dataclass, replace
+
+from .._data.inputs import Ints, Mask, as_labels
+from .._data.result import PruneResult
+from .._data.settings import BUILT_IN_STEP, Settings
+from .._methods.presets import paper_setting
+from .._plugins.adapter import TrainingSet
+from .._plugins.dataset import PartialLabelDataset
+from .._plugins.steps import StepOutcome, run_steps
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    dataset: PartialLabelDataset
+    steps: list[StepOutcome]
+    true_labels: Ints | None
+    feature_source: str
+    seconds: float
+
+    @property
+    def original(self) -> Mask:
+        return self.dataset.candidates
+
+    @property
+    def pruned(self) -> Mask:
+        return self.steps[-1].candidates if self.steps else self.original
+
+    @property
+    def result(self) -> PruneResult | None:
+        """The built-in step's account of itself, if it ran."""
+        return next((step.details for step in self.steps if step.name == BUILT_IN_STEP), None)
+
+
+def prune_training_set(data: TrainingSet, settings: Settings) -> Run:
+    started = time.perf_counter()
+    dataset = PartialLabelDataset(
+        data.candidates,
+        images=data.images,
+        features=data.features,
+        class_names=data.class_names,
+        settings=_with_paper_setting(settings, data),
+    )
+    shape = dataset.candidates.shape
+    labels = None if data.true_labels is None else as_labels(data.true_labels, shape)
+    steps = run_steps(dataset)
+    source = settings.features or (settings.extractor if data.features is None else "given")
+    return Run(dataset, steps, labels, str(source), time.perf_counter() - started)
+
+
+def _with_paper_setting(settings: Settings, data: TrainingSet) -> Settings:
+    if settings.method != "vote" or data.dataset is None:
+        return settings
+    k, tau = paper_setting(data.dataset, data.generator)
+    return replace(
+        settings,
+        k=settings.k or min(k, len(data.candidates) - 1) or None,
+        tau=tau if settings.tau is None else settings.tau,
+    )

@@ -1,0 +1,107 @@
+"""A run in figures, for summary.json and for the terminal."""
+
+import platform
+from dataclasses import asdict
+from importlib import metadata
+from typing import Any
+
+import numpy as np
+
+from .._data.errors import listing
+from .._data.metrics import evaluate, removed_share
+from .run import Run
+
+# Shares of true labels lost, in all rows and in one class, from which a run warns.
+WORRYING_LOSS = 0.02
+WORRYING_CLASS_LOSS = 0.25
+# A class is starved when it loses most of its rows and keeps fewer than this.
+FEWEST_ROWS = 3
+
+_LIBRARIES = ("clsp-plugin", "numpy", "torch", "torchvision", "timm", "transformers")
+
+
+def summarize(run: Run) -> dict[str, Any]:
+    rows, classes = run.original.shape
+    result, labels = run.result, run.true_labels
+    scores = None if labels is None else evaluate(run.original, run.pruned, labels)
+    return {
+        "method": result.method if result else "custom" if run.steps else "none",
+        "method_revision": result.revision if result else None if run.steps else 1,
+        "k": result.k if result else None,
+        "tau": result.tau if result else None,
+        "steps": [{"name": step.name, "removed": step.removed} for step in run.steps],
+        "features": run.feature_source if result else None,
+        "rows": rows,
+        "classes": classes,
+        "class_names": run.dataset.class_names,
+        "mean_size_before": np.count_nonzero(run.original) / rows,
+        "mean_size_after": np.count_nonzero(run.pruned) / rows,
+        "alpha": scores.alpha if scores else None,
+        "beta": removed_share(run.original, run.pruned),
+        "f_score": scores.f_score if scores else None,
+        "true_label_missing_before": (
+            None if labels is None else float(np.mean(~run.original[np.arange(rows), labels]))
+        ),
+        "warnings": _warnings(run, scores.alpha if scores else 0.0),
+        "seconds": round(run.seconds, 3),
+        "settings": asdict(run.dataset.settings),
+        "versions": {"python": platform.python_version()} | {n: _version(n) for n in _LIBRARIES},
+    }
+
+
+def _version(distribution: str) -> str | None:
+    try:
+        return metadata.version(distribution)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def _warnings(run: Run, alpha: float) -> list[str]:
+    found = [text for step in run.steps if step.details for text in step.details.warnings]
+    if run.steps and not any(step.removed for step in run.steps):
+        found.append("No label was removed: training sees the same sets as without pruning.")
+    if alpha > WORRYING_LOSS:
+        found.append(
+            f"Pruning removed the true label from {alpha:.1%} of the rows. "
+            "Prune less, or use better features."
+        )
+    if starved := _starved_classes(run):
+        found.append(f"Pruning starved {listing(starved)}. Prune less if these classes matter.")
+    return found
+
+
+def _starved_classes(run: Run) -> list[str]:
+    before, after = run.original.sum(axis=0), run.pruned.sum(axis=0)
+    notes = {
+        label: f"left in {after[label]} of {before[label]} sets"
+        for label in np.flatnonzero((after < FEWEST_ROWS) & (2 * after < before))
+    }
+    if run.true_labels is not None:
+        truth = np.arange(len(run.original)), run.true_labels
+        had = np.bincount(run.true_labels[run.original[truth]], minlength=len(before))
+        lost = had - np.bincount(run.true_labels[run.pruned[truth]], minlength=len(before))
+        for label in np.flatnonzero(lost > WORRYING_CLASS_LOSS * had):
+            notes[label] = f"lost {lost[label]} of its {had[label]} true labels"
+    names = run.dataset.class_names
+    return [f"class {names[c] if names else c} ({note})" for c, note in sorted(notes.items())]
+
+
+def describe(summary: dict[str, Any]) -> list[str]:
+    """The lines that a run prints."""
+    method = [f"method {summary['method']}"]
+    if summary["method_revision"] is not None:
+        method[0] += f" (revision {summary['method_revision']})"
+    method += [
+        f"{key} {summary[key]}" for key in ("k", "tau", "features") if summary[key] is not None
+    ]
+    if len(summary["steps"]) > 1 or summary["method"] == "custom":
+        method += [f"step {step['name']} removed {step['removed']}" for step in summary["steps"]]
+    alpha = "unknown (no true labels)" if summary["alpha"] is None else f"{summary['alpha']:.2%}"
+    if summary["true_label_missing_before"]:
+        alpha += f" ({summary['true_label_missing_before']:.2%} of rows never had their true label)"
+    return [
+        ", ".join([*method, f"{summary['seconds']:.1f} s"]),
+        f"{summary['rows']} rows, mean set size {summary['mean_size_before']:.2f} -> "
+        f"{summary['mean_size_after']:.2f}, beta {summary['beta']:.3f}, alpha {alpha}",
+        *(f"warning: {text}" for text in summary["warnings"]),
+    ]
