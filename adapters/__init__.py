@@ -1,0 +1,1 @@
+"""One adapter per official repo. Installed as `clsp_adapters`."""

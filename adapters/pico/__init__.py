@@ -1,0 +1,55 @@
+"""PiCO and PiCO+. Their loaders run in a child of mp.spawn, even on one GPU."""
+
+from clsp_plugin import Adapter, Call, Seam, TrainingSet, hookimpl
+from clsp_plugin.repairs import CPU_STAND_INS, TENSORBOARD_LOGGER
+
+
+def read_cifar(call: Call) -> TrainingSet:
+    loader, matrix, _sampler, _test_loader = call.result
+    return TrainingSet(
+        candidates=matrix,
+        copies=[loader.dataset.given_label_matrix],
+        images=loader.dataset.images,
+        true_labels=loader.dataset.true_labels,
+        dataset=call.function.partition(":load_")[2],
+        generator="hierarchical" if call.arguments.get("hierarchical") else "uniform",
+    )
+
+
+def read_cub(call: Call) -> TrainingSet:
+    loader, matrix, _sampler, _test_loader = call.result
+    return TrainingSet(
+        candidates=matrix,
+        copies=[loader.dataset._train_labels],
+        images=loader.dataset._train_data,
+        true_labels=loader.dataset.true_labels,
+    )
+
+
+CIFAR10 = "partial_rate, batch_size"
+CIFAR100 = "partial_rate, batch_size, hierarchical"
+
+ADAPTER = Adapter(
+    name="pico",
+    url="https://github.com/hbzju/PiCO",
+    commit="ad687bb4eea533ce584e5a84f0955914c673fb6e",
+    markers={"model.py": "class PiCO", "utils/cifar10.py": "CIFAR10_Augmentention"},
+    seams=[
+        Seam("utils.cifar10:load_cifar10", read_cifar, CIFAR10),
+        Seam("utils.cifar100:load_cifar100", read_cifar, CIFAR100),
+        Seam("utils.cub200:load_cub200", read_cub, "input_size, partial_rate, batch_size"),
+        Seam("utils_plus.cifar10:load_cifar10", read_cifar, f"{CIFAR10}, noisy_rate"),
+        Seam("utils_plus.cifar100:load_cifar100", read_cifar, f"{CIFAR100}, noisy_rate"),
+        Seam(
+            "utils_plus.cub200:load_cub200",
+            read_cub,
+            "input_size, partial_rate, noisy_rate, batch_size",
+        ),
+    ],
+    repairs=[CPU_STAND_INS, TENSORBOARD_LOGGER],
+)
+
+
+@hookimpl
+def register_adapters() -> list[Adapter]:
+    return [ADAPTER]

@@ -1,0 +1,46 @@
+"""PRODEN. Its candidate matrix doubles as the confidence store, so rows sum to 1."""
+
+from clsp_plugin import Adapter, Call, Repair, Seam, TrainingSet, hookimpl
+
+
+def read(call: Call) -> TrainingSet | None:
+    dataset = call.arguments["self"]
+    if not dataset.train:
+        return None
+    return TrainingSet(
+        candidates=dataset.train_final_labels,
+        normalized=True,
+        images=dataset.train_data,
+        true_labels=dataset.train_labels,
+        dataset=type(dataset).__name__,
+        generator="uniform" if call.arguments["partial_type"] == "binomial" else "pair",
+    )
+
+
+PARAMETERS = (
+    "self, root, train_or_not, download, transform, target_transform, partial_type, "
+    "partial_rate, random_state"
+)
+
+ADAPTER = Adapter(
+    name="proden",
+    url="https://github.com/Lvcrezia77/PRODEN",
+    commit="637b531a627a149ca494f966f4f41a20ad235853",
+    markers={"datasets/mnist.py": "train_final_labels", "utils/utils_loss.py": "def partial_loss"},
+    seams=[
+        Seam(f"datasets.{name}:{name}.__init__", read, PARAMETERS)
+        for name in ("mnist", "fashion", "kmnist", "cifar10")
+    ],
+    repairs=[
+        Repair(
+            "undefined noise_rate",
+            "datasets.fashion",
+            lambda module: vars(module).setdefault("noise_rate", 0.0),
+        )
+    ],
+)
+
+
+@hookimpl
+def register_adapters() -> list[Adapter]:
+    return [ADAPTER]

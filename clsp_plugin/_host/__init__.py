@@ -1,0 +1,1 @@
+"""Living inside the training script of someone else."""

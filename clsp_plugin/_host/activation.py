@@ -1,0 +1,104 @@
+"""Switch pruning on in this process, before its script starts."""
+
+import atexit
+import os
+import sys
+import uuid
+from pathlib import Path
+from typing import NoReturn
+
+import wrapt
+
+from .._data.errors import ClspError, say
+from .._data.settings import Settings
+from .._plugins.registry import installed
+from . import detection, flags, seeding
+from .detection import Repo
+from .host import Host
+from .ledger import Ledger, asks_for_help
+from .startup import exit_now, main_module
+
+
+def activate() -> None:
+    module = main_module()
+    options, sys.argv[1:] = flags.split_flags(sys.argv[1:])
+    ledger = Ledger.inherited()
+    if options is None and ledger is None:
+        return
+    merged = (ledger.options if ledger else {}) | (options or {})
+    settings = flags.to_settings(merged)
+    if options is not None:
+        check_request(settings)
+
+    program = detection.module_file(module) if module else Path(sys.argv[0])
+    repo = _find_repo(program, settings, ledger)
+    wants_help = asks_for_help(sys.argv[1:])
+    if not (repo or ledger or wants_help or detection.may_start_others(program)):
+        raise ClspError(detection.unknown_repo(_folder_of(program), settings.adapter))
+
+    ledger = ledger or Ledger.open(merged)
+    ledger.options = merged
+    is_job = False
+    if repo:
+        ledger.adapter, ledger.root = repo.adapter.name, str(repo.root)
+        # Spawned children run `python -c`, and stay part of their parent's job.
+        is_job = sys.argv[0] != "-c" and _folder_of(program).is_relative_to(repo.root)
+    if is_job or not ledger.command:
+        ledger.command = [sys.executable, *sys.orig_argv[1:]]
+    if is_job:
+        ledger.jobs = [*ledger.jobs, uuid.uuid4().hex]
+    ledger.export()
+
+    if ledger.owner == os.getpid():
+        _judge_at_exit(ledger, wants_help)
+    if settings.seed is not None:
+        seeding.seed_on_import(settings.seed)
+    host = Host(ledger, settings, repo, is_job=is_job and not wants_help)
+    wrapt.register_post_import_hook(host.guard_training, "torch")
+    if repo:
+        host.attach(repo)
+
+
+def check_request(settings: Settings) -> None:
+    for name in installed().broken:
+        say(f"warning: {installed().describe_broken(name)}")
+    flags.check_early(settings)
+
+
+def _folder_of(program: Path | None) -> Path:
+    return program.resolve().parent if program and program.is_file() else Path.cwd()
+
+
+def _find_repo(program: Path | None, settings: Settings, ledger: Ledger | None) -> Repo | None:
+    inherited = None
+    if ledger and ledger.adapter and ledger.root:
+        inherited = Repo(installed().adapter(ledger.adapter), Path(ledger.root))
+        if sys.argv[0] == "-c":
+            return inherited
+    folders = detection.search_folders([str(program or ""), *sys.argv[1:]])
+    return detection.find_repo(folders, settings.adapter) or inherited
+
+
+def _judge_at_exit(ledger: Ledger, wants_help: bool) -> None:
+    real_exit = os._exit
+
+    def failed() -> bool:
+        if os.getpid() != ledger.owner:  # a forked child
+            return False
+        os._exit = real_exit
+        reason = None if wants_help else ledger.verdict()
+        ledger.close()
+        if reason:
+            say(f"error: this run was asked to prune and failed. {reason}")
+        return bool(reason)
+
+    def at_exit() -> None:
+        # An uncaught exception has set a status of its own, such as that of Ctrl-C.
+        if failed() and not hasattr(sys, "last_value"):
+            exit_now(1)
+
+    def judged_exit(status: int) -> NoReturn:
+        real_exit((status or 1) if failed() else status)
+
+    atexit.register(at_exit)  # registered first, so it runs after the host's own handlers
+    os._exit = judged_exit

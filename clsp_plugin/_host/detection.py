@@ -1,0 +1,81 @@
+"""Find the repo that a command runs, and the adapter for it."""
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.machinery import PathFinder
+from pathlib import Path
+
+from .._data.errors import ClspError
+from .._plugins.adapter import Adapter
+from .._plugins.registry import installed
+
+_STARTS_PROGRAMS = re.compile(rb"subprocess|os\.(system|popen|exec|spawn)|runpy|distributed\.run")
+
+
+@dataclass(frozen=True)
+class Repo:
+    adapter: Adapter
+    root: Path
+
+
+def module_file(name: str) -> Path | None:
+    """The file that `python -m name` would run, found without importing anything."""
+    folders, spec = [str(Path.cwd()), *sys.path], None
+    for part in [*name.split("."), "__main__"]:
+        spec = PathFinder.find_spec(part, folders)
+        if spec is None or spec.submodule_search_locations is None:
+            break
+        folders = list(spec.submodule_search_locations)
+    return Path(spec.origin) if spec and spec.origin else None
+
+
+def search_folders(words: Sequence[str]) -> list[Path]:
+    """Where the repo may be: around the scripts that a command names, or the current folder."""
+    scripts = [Path(word) for word in words if word.endswith((".py", ".sh")) and _is_file(word)]
+    if "-m" in words[:-1] and (file := module_file(words[words.index("-m") + 1])):
+        scripts.append(file)
+    return [*(folder for file in scripts for folder in file.resolve().parents[:3]), Path.cwd()]
+
+
+def _is_file(word: str) -> bool:
+    return os.path.isfile(word)  # noqa: PTH113 - Path.is_file raises on a very long argument
+
+
+def find_repo(folders: Sequence[Path], name: str | None) -> Repo | None:
+    adapters = [installed().adapter(name)] if name else list(installed().adapters.values())
+    for folder in folders:
+        matches = [adapter for adapter in adapters if adapter.recognizes(folder)]
+        # Several repos grew out of one another, so the most specific description wins.
+        most = max((len(adapter.markers) for adapter in matches), default=0)
+        best = [adapter for adapter in matches if len(adapter.markers) == most]
+        if len(best) > 1:
+            names = " and ".join(adapter.name for adapter in best)
+            raise ClspError(f"The adapters {names} both fit {folder}. Choose with --clsp-adapter.")
+        if best:
+            return Repo(best[0], folder.resolve())
+    for folder in folders if name else ():
+        files = (folder / f"{seam.module.replace('.', '/')}.py" for seam in adapters[0].seams)
+        if any(file.exists() for file in files):
+            return Repo(adapters[0], folder.resolve())
+    return None
+
+
+def may_start_others(program: Path | None) -> bool:
+    """A launcher belongs to no repo, and only its children can tell what it trains."""
+    if program is None or not program.is_file():
+        return False
+    return bool(_STARTS_PROGRAMS.search(program.read_bytes()))
+
+
+def unknown_repo(folder: Path, name: str | None) -> str:
+    if name:
+        modules = sorted({seam.module for seam in installed().adapter(name).seams})
+        return f"{folder} has none of the modules that the adapter {name} wraps: {modules}."
+    return (
+        f"No adapter recognises {folder}. Installed: {', '.join(sorted(installed().adapters))}. "
+        "For a modified copy of one of these, pass --clsp-adapter NAME; for any other code, see "
+        "docs/plugins.md."
+    )

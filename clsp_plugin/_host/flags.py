@@ -1,0 +1,85 @@
+"""The --clsp options: found in a host's command line, parsed, and checked early."""
+
+import argparse
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, NoReturn
+
+from .._data.errors import ClspError, suggest
+from .._data.settings import Settings
+from .._plugins.registry import installed
+
+_SWITCHES = ("--clsp", "--clsp-help")
+_OPTIONS = {f"--clsp-{field.name.replace('_', '-')}": field for field in fields(Settings)}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ClspError(f"{message}. See --clsp-help.")
+
+
+def add_options(parser: argparse.ArgumentParser, *, short: bool = False) -> None:
+    """Add --clsp-k and the rest, and with `short` also --k. Options not given stay absent."""
+    for flag, field in _OPTIONS.items():
+        names = [flag.replace("clsp-", ""), flag] if short else [flag]
+        parser.add_argument(*names, dest=field.name, default=argparse.SUPPRESS, **field.metadata)
+
+
+def given_options(namespace: argparse.Namespace) -> dict[str, Any]:
+    """As JSON values, with paths that survive a change of folder."""
+    given = {f.name: getattr(namespace, f.name) for f in _OPTIONS.values() if f.name in namespace}
+    return {
+        name: str(value.expanduser().absolute()) if isinstance(value, Path) else value
+        for name, value in given.items()
+    }
+
+
+def split_flags(arguments: Sequence[str]) -> tuple[dict[str, Any] | None, list[str]]:
+    """Our options, or None if there is no flag at all, and the arguments left for the host."""
+    ours, theirs = [], []
+    words = iter(arguments)
+    for word in words:
+        flag = word.partition("=")[0]
+        if flag[:7] not in ("--clsp", "--clsp-", "--clsp_"):
+            theirs.append(word)
+        elif flag in _SWITCHES or flag in _OPTIONS:
+            ours.append(word)
+            if word in _OPTIONS and (value := next(words, None)) is not None:
+                ours.append(value)
+        else:
+            raise ClspError(f"Unknown option {flag}. {suggest(flag, [*_SWITCHES, *_OPTIONS])}")
+    if not ours:
+        return None, theirs
+    parser = _Parser(usage="python SCRIPT [its arguments] --clsp [options]", add_help=False)
+    parser.add_argument("--clsp", action="store_true", help="prune; any option below implies it")
+    parser.add_argument("--clsp-help", action="help", help="show this help")
+    add_options(parser)
+    return given_options(parser.parse_args(ours)), theirs
+
+
+def to_settings(options: Mapping[str, Any]) -> Settings:
+    values = dict(options)
+    for field in _OPTIONS.values():
+        if field.metadata["type"] is Path and values.get(field.name) is not None:
+            values[field.name] = Path(values[field.name])
+    if "plugins" in values:
+        values["plugins"] = tuple(values["plugins"])
+    return Settings(**values)
+
+
+def check_early(settings: Settings) -> None:
+    """Refuse now what would otherwise fail only after the host has loaded its data."""
+    registry = installed()
+    for name in settings.plugins if settings.method != "none" else ():
+        registry.step(name)
+    registry.extractor(settings.extractor)
+    for flag, field in _OPTIONS.items():
+        path = getattr(settings, field.name)
+        if isinstance(path, Path) and field.name != "out" and not path.exists():
+            raise ClspError(f"{flag} names {path}, which does not exist.")
+    if out := settings.out:
+        nearest = next(folder for folder in (out, *out.parents) if folder.exists())
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise ClspError(f"Cannot write the record under {nearest}. Choose another --clsp-out.")

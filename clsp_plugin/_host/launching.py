@@ -1,0 +1,61 @@
+"""Run a command with pruning switched on, and judge it from outside."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from .._data.errors import ClspError, say
+from . import detection, flags
+from .activation import check_request
+from .ledger import Ledger, asks_for_help
+
+
+def full_command(words: list[str]) -> list[str]:
+    """Put the interpreter in front of a script or a module."""
+    words = words[1:] if words[:1] == ["--"] else words
+    if not words:
+        raise ClspError("Name the script or command to run.")
+    if words[0] == "-m":
+        return [sys.executable, *words]
+    if words[0].endswith(".py") and Path(words[0]).is_file():
+        return [sys.executable, *words]
+    if not shutil.which(words[0]):
+        raise ClspError(f"There is no script or program {words[0]}.")
+    return words
+
+
+def launch(words: list[str], options: dict[str, Any]) -> int:
+    command = full_command(words)
+    settings = flags.to_settings(options)
+    check_request(settings)
+    wants_help = asks_for_help(command)
+    if command[0] == sys.executable and Path(command[1]).is_file() and not wants_help:
+        repo = detection.find_repo(detection.search_folders(command), settings.adapter)
+        if not (repo or detection.may_start_others(Path(command[1]))):
+            folder = Path(command[1]).resolve().parent
+            raise ClspError(detection.unknown_repo(folder, settings.adapter))
+
+    ledger = Ledger.open(options)
+    try:
+        ledger.export()
+        paths = [str(Path(__file__).parent / "site"), os.environ.get("PYTHONPATH", "")]
+        status = _wait(command, os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))})
+        if not wants_help and (reason := ledger.verdict()):
+            say(f"error: this run was asked to prune and failed. {reason}")
+            return status or 1
+        return status
+    finally:
+        ledger.close()
+
+
+def _wait(command: list[str], environment: dict[str, str]) -> int:
+    child = subprocess.Popen(command, env=environment)
+    # The terminal sends Ctrl-C to the child too. A scheduler's SIGTERM comes only to us.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: child.terminate())
+    status = child.wait()
+    return 128 - status if status < 0 else status

@@ -1,0 +1,90 @@
+"""What the processes of one command share, and the verdict on whether they pruned.
+
+The request travels down in one environment variable. Events travel up as files in a temporary
+folder, because a host may swallow both our exceptions and its children's exit codes.
+"""
+
+import json
+import os
+import shutil
+import tempfile
+import time
+import uuid
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, NoReturn
+
+from .._data.errors import say
+
+VARIABLE = "CLSP_ACTIVE_RUN"
+
+
+@dataclass
+class Ledger:
+    folder: str
+    owner: int
+    """The process that gives the verdict: the first that saw the flag."""
+    options: dict[str, Any]
+    default_out: str
+    adapter: str | None = None
+    root: str | None = None
+    command: list[str] = field(default_factory=list)
+    jobs: list[str] = field(default_factory=list)
+    """The repo's scripts from the owner down to this process. A driver may start many."""
+    loader_worker: bool = False
+
+    @classmethod
+    def open(cls, options: dict[str, Any]) -> "Ledger":
+        name = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
+        default_out = Path("clsp-runs", name).absolute()
+        return cls(tempfile.mkdtemp(prefix="clsp-"), os.getpid(), options, str(default_out))
+
+    @classmethod
+    def inherited(cls) -> "Ledger | None":
+        return cls(**json.loads(os.environ[VARIABLE])) if os.environ.get(VARIABLE) else None
+
+    def export(self) -> None:
+        os.environ[VARIABLE] = json.dumps(asdict(self))
+
+    def note(self, kind: str, text: str = "") -> None:
+        folder = Path(self.folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        partial = folder / f"{time.time_ns()}-{uuid.uuid4().hex}"
+        partial.write_text(json.dumps({"jobs": self.jobs, "text": text}))
+        partial.replace(partial.with_suffix(f".{kind}"))
+
+    def events(self, kind: str) -> list[dict[str, Any]]:
+        files = sorted(Path(self.folder).glob(f"*.{kind}"))
+        return [json.loads(file.read_text()) for file in files]
+
+    def stop(self, reason: str) -> NoReturn:
+        """End this process in a way that `except Exception` does not catch."""
+        self.note("failed", reason)
+        say(f"error: {reason}")
+        raise SystemExit(1)
+
+    def job_has_pruned(self) -> bool:
+        own = self.jobs[-1:]
+        return any(set(own) <= set(event["jobs"]) for event in self.events("pruned"))
+
+    def verdict(self) -> str | None:
+        """Why this command must not look like a success, if it must not."""
+        if failures := self.events("failed"):
+            return failures[0]["text"]
+        pruned = self.events("pruned")
+        done = {job for event in pruned for job in event["jobs"]}
+        for event in self.events("started"):
+            if event["jobs"][-1] not in done:
+                return f"`{event['text']}` ended without pruning: it never reached its loader."
+        if not pruned:
+            return "The command ended without pruning: it never reached a loader that we know."
+        return None
+
+    def close(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def asks_for_help(arguments: list[str]) -> bool:
+    """-h followed by a value is some script's own option."""
+    pairs = zip(arguments, [*arguments[1:], "-"], strict=False)
+    return any(word == "--help" or (word == "-h" and after[:1] == "-") for word, after in pairs)

@@ -1,0 +1,45 @@
+"""Write a host run's record once, however many ranks reach the seam."""
+
+import subprocess
+from pathlib import Path
+
+import filelock
+
+from .._data.cache import digest
+from .._runs.record import write_record
+from .._runs.run import Run
+from .._runs.summary import describe, summarize
+from .detection import Repo
+from .ledger import Ledger
+
+
+def publish(ledger: Ledger, run: Run, repo: Repo, repairs: list[str]) -> list[str]:
+    """Record the run and return the lines to print: none if another rank already has."""
+    out = run.dataset.settings.out or Path(ledger.default_out)
+    place = f"{digest(str(out)).hex()}:"
+    identity = place + digest(run.original, run.pruned, ledger.command).hex()
+    Path(ledger.folder).mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(Path(ledger.folder, "lock")):
+        seen = {e["text"] for e in ledger.events("pruned") if e["text"].startswith(place)}
+        lines = []
+        if identity not in seen:
+            # Further trainings of a driver, or unseeded ranks, each have sets of their own.
+            folder = out / str(len(seen) + 1) if seen else out
+            host = {"command": ledger.command, "commit": _commit(repo.root), "repairs": repairs}
+            summary = {"adapter": repo.adapter.name} | summarize(run) | host
+            write_record(folder, run, summary)
+            lines = [
+                f"adapter {repo.adapter.name}, repairs: {'; '.join(repairs) or 'none'}",
+                *describe(summary),
+                f"record in {folder}",
+            ]
+        ledger.note("pruned", identity)
+    return lines
+
+
+def _commit(root: Path) -> str | None:
+    try:
+        command = ["git", "-C", str(root), "rev-parse", "HEAD"]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+    except (OSError, subprocess.CalledProcessError):
+        return None

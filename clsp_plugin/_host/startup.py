@@ -1,0 +1,67 @@
+"""The way in from Python's start-up. Only the standard library can be imported this early."""
+
+import os
+import sys
+from contextlib import suppress
+from typing import Any, NoReturn
+
+_started = False
+
+
+class _EndOfSite:
+    """Python looks for sitecustomize once every site folder is on sys.path."""
+
+    def find_spec(self, name: str, *_: Any) -> None:
+        if name == "sitecustomize":
+            # A new list: the import system is walking the old one.
+            sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
+            start()
+
+
+def start_after_site() -> None:
+    """Called by the .pth file, when our dependencies may not be importable yet."""
+    sys.meta_path.insert(0, _EndOfSite())
+
+
+def start() -> None:
+    global _started
+    if _started or _is_our_command():
+        return
+    _started = True
+    # Python would print an exception from here and then run the script, unpruned.
+    from .._data.errors import ClspError, say
+
+    try:
+        from .activation import activate
+
+        activate()
+    except SystemExit:  # --clsp-help
+        exit_now(0)
+    except ClspError as error:
+        say(f"error: {error}")
+        exit_now(2)
+    except BaseException:
+        sys.excepthook(*sys.exc_info())
+        say("error: cannot start, for the reason above. Reinstall clsp-plugin if it persists.")
+        exit_now(2)
+
+
+def _is_our_command() -> bool:
+    """`clsp run --clsp-k 5 ...` carries the flag for another process."""
+    program = main_module() or os.path.basename(sys.argv[0])  # noqa: PTH119
+    return program in ("clsp", "clsp.exe", "clsp_plugin")
+
+
+def main_module() -> str | None:
+    """The NAME of `python -m NAME`, which sys.argv does not hold yet."""
+    if sys.argv[0] != "-m":
+        return None
+    word = sys.orig_argv[-len(sys.argv)]
+    return word.partition("m")[2] if word.startswith("-") else word
+
+
+def exit_now(status: int) -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(Exception):
+            stream.flush()
+    os._exit(status)

@@ -1,0 +1,143 @@
+"""Repairs that several old repos need, for an adapter's `repairs`. None of them prunes."""
+
+import functools
+import importlib
+import sys
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ._plugins.adapter import Repair
+
+__all__ = ["CPU_STAND_INS", "NUMPY_ALIASES", "TENSORBOARD_LOGGER", "stand_in_module"]
+
+
+def _restore_aliases(numpy: ModuleType) -> bool:
+    aliases = {"int": int, "float": float, "Inf": float("inf")}
+    missing = {name: value for name, value in aliases.items() if name not in vars(numpy)}
+    vars(numpy).update(missing)
+    return bool(missing)
+
+
+NUMPY_ALIASES = Repair("np.int, np.float and np.Inf", "numpy", _restore_aliases)
+
+
+class _Fallback:
+    """An import finder and loader that tries the real module, then a stand-in."""
+
+    def __init__(self, name: str, contents: dict[str, Any]) -> None:
+        self._name, self._contents = name, contents
+        self.used = False
+
+    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
+        loader: Any = self
+        return ModuleSpec(name, loader) if name == self._name else None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        sys.meta_path.remove(self)
+        del sys.modules[self._name]
+        try:
+            importlib.import_module(self._name)
+        except Exception:  # not only ImportError: abandoned packages break in many ways
+            vars(module).update(self._contents)
+            sys.modules[self._name] = module
+            self.used = True
+
+
+def stand_in_module(name: str, **contents: Any) -> Repair:
+    """Provide a module with these contents if importing the real one fails."""
+    finder = _Fallback(name, contents)
+    return Repair(
+        f"stand-in for {name}",
+        "sys",
+        lambda _: sys.meta_path.insert(0, finder),
+        lambda: finder.used,
+    )
+
+
+class _ScalarLogger:
+    """Keeps what would go to TensorBoard, in scalars.csv."""
+
+    def __init__(self, logdir: str, *_: Any, **__: Any) -> None:
+        self._file = Path(logdir, "scalars.csv")
+        self._file.parent.mkdir(parents=True, exist_ok=True)
+
+    def log_value(self, name: str, value: Any, step: int | None = None) -> None:
+        with self._file.open("a") as file:
+            file.write(f"{name},{step},{float(value)!r}\n")
+
+
+TENSORBOARD_LOGGER = stand_in_module("tensorboard_logger", Logger=_ScalarLogger)
+
+
+class _CpuStandIns:
+    """Let code written for CUDA run where there is no GPU.
+
+    Whether there is one is asked only when the host asks for CUDA. Asking sooner would fix the
+    visible devices before the script has set CUDA_VISIBLE_DEVICES.
+    """
+
+    def install(self, torch: ModuleType) -> None:
+        count_devices = torch.cuda.device_count
+        self.no_gpu = functools.cache(lambda: count_devices() == 0)
+
+        @functools.wraps(count_devices)
+        def device_count() -> int:
+            # Hosts start a process per device. torch itself must go on seeing the truth.
+            caller = sys._getframe(1).f_globals.get("__name__", "")
+            return count_devices() or int(caller.partition(".")[0] != "torch")
+
+        torch.cuda.device_count = device_count
+        self._replace(torch.Tensor, "cuda", lambda real, tensor, *_, **__: tensor)
+        self._replace(torch.cuda, "set_device", lambda *_, **__: None)
+        self._replace(torch, "load", _load_on_cpu)
+        self._replace(torch.nn.parallel.DistributedDataParallel, "__init__", _ddp_on_cpu)
+        if torch.distributed.is_available():
+            self._replace(torch.distributed, "init_process_group", _gloo_for_nccl)
+        self._replace_to(torch.Tensor)
+
+    def _replace(self, owner: Any, name: str, stand_in: Callable[..., Any]) -> None:
+        real = getattr(owner, name)
+
+        @functools.wraps(real)
+        def either(*args: Any, **kwargs: Any) -> Any:
+            return stand_in(real, *args, **kwargs) if self.no_gpu() else real(*args, **kwargs)
+
+        setattr(owner, name, either)
+
+    def _replace_to(self, tensor_type: Any) -> None:
+        real = tensor_type.to
+
+        def to(tensor: Any, *args: Any, **kwargs: Any) -> Any:
+            target = args[0] if args else None
+            kind = target if isinstance(target, str) else getattr(target, "type", None)
+            if isinstance(kind, str) and kind.startswith("cuda"):
+                if self.no_gpu():
+                    args = ("cpu", *args[1:])
+                else:
+                    tensor_type.to = real  # too hot a call to stay wrapped for nothing
+            return real(tensor, *args, **kwargs)
+
+        tensor_type.to = to
+
+
+def _load_on_cpu(real: Any, file: Any, map_location: Any = None, *args: Any, **kwargs: Any) -> Any:
+    wants_cuda = map_location is None or str(map_location).startswith("cuda")
+    return real(file, "cpu" if wants_cuda else map_location, *args, **kwargs)
+
+
+def _ddp_on_cpu(real: Any, wrapper: Any, module: Any, *_devices: Any, **kwargs: Any) -> None:
+    real(wrapper, module, **kwargs | {"device_ids": None, "output_device": None})
+
+
+def _gloo_for_nccl(real: Any, backend: Any = None, *args: Any, **kwargs: Any) -> Any:
+    return real("gloo" if backend == "nccl" else backend, *args, **kwargs)
+
+
+_cpu = _CpuStandIns()
+CPU_STAND_INS = Repair("CPU for CUDA and nccl", "torch", _cpu.install, lambda: _cpu.no_gpu())

@@ -1,0 +1,5 @@
+import torch
+
+
+class PiCO(torch.nn.Linear):
+    pass

@@ -1,0 +1,126 @@
+"""A run that was asked to prune and did not never looks like a success."""
+
+import sys
+
+import numpy as np
+import pytest
+
+from .helpers import CLSP, FAST, edit, install_plugin, python, run, write
+
+
+def assert_stops_before_training(folder, *command, message, **options):
+    done = python(folder, *command, ok=False, **options)
+    assert message in done.stderr
+    assert not (folder / "trained.json").exists()
+    assert not (folder / "out").exists()
+
+
+@pytest.mark.parametrize("start", [[sys.executable], [*CLSP, "run"]])
+def test_an_unknown_repo_does_not_start(tmp_path, start):
+    write(tmp_path, {"train.py": "print('training')"})
+    done = run([*start, "train.py", "--clsp"], tmp_path, ok=False)
+    assert "No adapter recognises" in done.stderr
+    assert not done.stdout
+
+
+def test_an_unknown_repo_behind_a_launcher_does_not_train(tmp_path):
+    files = {
+        "go.py": "import os; os.system('python train.py')",
+        "train.py": "import toy; toy.train(toy.examples()[1])",
+    }
+    write(tmp_path, files)
+    assert_stops_before_training(tmp_path, "go.py", "--clsp", message="No adapter recognises")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--clsp-tua", "0.5"], "Did you mean --clsp-tau?"),
+        (["--clsp_k", "5"], "Did you mean --clsp-k?"),
+        (["--clsp=yes"], "ignored explicit argument"),
+        (["--clsp-k"], "expected one argument"),
+        (["--clsp-k", "many"], "invalid int value"),
+        (["--clsp-tau", "2"], "tau must be a number from 0 to 1"),
+        (["--clsp-plugins", "clsp,nope"], "No installed pruning step is called 'nope'"),
+        (["--clsp-adapter", "pcio"], "Did you mean pico?"),
+        (["--clsp-adapter", "pico"], "has none of the modules"),
+        (["--clsp-extractor", "dino"], "Did you mean dinov2?"),
+        (["--clsp-features", "none.npy"], "does not exist"),
+        (["--clsp-out", "main.py/out"], "Cannot write the record"),
+        (["--clsp-k", "120"], "Lower k"),
+    ],
+)
+def test_bad_options(proden, options, message):
+    assert_stops_before_training(proden, "main.py", *options, message=message)
+
+
+def test_features_of_another_length(proden):
+    np.savez(proden / "f.npz", features=np.ones((7, 3)))
+    message = "7 feature rows but 120"
+    assert_stops_before_training(proden, "main.py", "--clsp-features=f.npz", message=message)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (
+            "batch_size):",
+            "batch_size, more=1):",
+            "its signature is (partial_rate, batch_size, more)",
+        ),
+        ("matrix, None, None", "matrix, None", "reading it gave ValueError"),
+        ("matrix.clone()", "matrix.flip(0)", "do not all hold the same zeros and ones"),
+        ("def load_cifar10", "def load_data", "it does not exist"),
+    ],
+)
+def test_a_changed_loader(pico, old, new, message):
+    edit(pico / "utils/cifar10.py", old, new)
+    assert_stops_before_training(pico, "train.py", *FAST, message=message)
+
+
+def test_training_on_data_from_another_loader(proden):
+    write(proden, {"other.py": "import toy; toy.train(toy.examples()[1])"})
+    assert_stops_before_training(proden, "other.py", *FAST, message="began without pruning")
+
+
+@pytest.mark.parametrize("ending", ["", "raise SystemExit(0)", "import os; os._exit(0)"])
+def test_a_script_that_never_loads(proden, ending):
+    write(proden, {"idle.py": ending})
+    assert_stops_before_training(proden, "idle.py", *FAST, message="ended without pruning")
+
+
+@pytest.mark.parametrize("caught", ["Exception", "BaseException"])
+@pytest.mark.parametrize("then", ["pass", "toy.train(toy.examples()[1])"])
+def test_our_error_swallowed_by_the_script(proden, caught, then):
+    script = f"""
+        import toy
+        from datasets.mnist import mnist
+        try:
+            mnist("data")
+        except {caught}:
+            {then}
+    """
+    write(proden, {"hider.py": script})
+    assert_stops_before_training(proden, "hider.py", *FAST, "--clsp-k", 500, message="Lower k")
+
+
+def test_one_child_of_a_driver_that_does_not_prune(proden):
+    driver = "import os; os.system('python main.py'); os.system('python main.py -typo')"
+    write(proden, {"driver.py": driver})
+    done = python(proden, "driver.py", *FAST, ok=False)
+    assert "`main.py -typo` ended without pruning" in done.stderr
+
+
+def test_a_failure_of_the_host_keeps_its_status(proden):
+    write(proden, {"late.py": "import main; raise SystemExit(7)"})
+    assert python(proden, "late.py", *FAST, ok=False).returncode == 7
+    assert run([*CLSP, "run", "late.py", *FAST], proden, ok=False).returncode == 7
+
+
+def test_a_broken_plugin_stops_only_the_runs_that_use_it(proden, tmp_path):
+    site = install_plugin(tmp_path / "site", "wreck", "import not_installed")
+    message = "The plugin 'wreck' failed to load (ModuleNotFoundError"
+    assert_stops_before_training(
+        proden, "main.py", "--clsp-plugins", "wreck", message=message, path=[site]
+    )
+    assert message in python(proden, "main.py", *FAST, path=[site]).stderr

@@ -1,0 +1,101 @@
+"""Small data files in the layouts that the repos read.
+
+The images are real: CIFAR-10 from CLSP_TEST_DATA and Fashion-MNIST from Debian's package. They
+also fill the files of the other data sets, whose labels are then made up.
+"""
+
+import gzip
+import os
+import pickle
+import struct
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+FASHION = Path(os.environ.get("CLSP_TEST_FASHION", "/usr/share/datasets/fashion-mnist"))
+
+
+def balanced(images, labels, rows, classes=10):
+    """`rows` images that cycle through the classes, repeated if there are too few."""
+    members = [np.flatnonzero(labels == label) for label in range(10)]
+    chosen = [members[i % 10][i // 10 % min(map(len, members))] for i in range(rows)]
+    return images[chosen], np.arange(rows) % classes
+
+
+@cache
+def colour(rows, classes=10):
+    data = np.load(Path(os.environ["CLSP_TEST_DATA"], "cifar10-images.npz"))
+    return balanced(data["images"], data["labels"], rows, classes)
+
+
+@cache
+def grey(rows, split):
+    if not FASHION.exists():
+        pytest.skip("install dataset-fashion-mnist, or point CLSP_TEST_FASHION at its files")
+    images = gzip.decompress((FASHION / f"{split}-images-idx3-ubyte.gz").read_bytes())[16:]
+    labels = gzip.decompress((FASHION / f"{split}-labels-idx1-ubyte.gz").read_bytes())[8:]
+    images = np.frombuffer(images, np.uint8).reshape(-1, 28, 28)
+    return balanced(images, np.frombuffer(labels, np.uint8), rows)
+
+
+def made(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def idx_files(folder, rows=200):
+    for split, count in (("train", rows), ("t10k", 50)):
+        images, labels = grey(count, split)
+        header = struct.pack(">4i", 2051, count, 28, 28)
+        (made(folder) / f"{split}-images-idx3-ubyte").write_bytes(header + images.tobytes())
+        header = struct.pack(">2i", 2049, count)
+        (folder / f"{split}-labels-idx1-ubyte").write_bytes(header + bytes(labels.tolist()))
+
+
+def processed_files(folder, rows=200):
+    for name, split, count in (("training", "train", rows), ("test", "t10k", 50)):
+        pair = tuple(map(torch.tensor, grey(count, split)))
+        torch.save(pair, made(folder / "processed") / f"{name}.pt")
+
+
+def cifar_batch(file, images, labels, key):
+    rows = images.transpose(0, 3, 1, 2).reshape(len(images), -1)
+    file.write_bytes(pickle.dumps({"data": rows, key: labels.tolist()}))
+
+
+def cifar10(root, rows=60, test_rows=20):
+    folder = made(root / "cifar-10-batches-py")
+    images, labels = colour(rows)
+    for number, part in enumerate(np.array_split(np.arange(rows), 5), start=1):
+        cifar_batch(folder / f"data_batch_{number}", images[part], labels[part], "labels")
+    cifar_batch(folder / "test_batch", *colour(test_rows), "labels")
+    (folder / "batches.meta").write_bytes(pickle.dumps({"label_names": list("abcdefghij")}))
+
+
+def cifar100(root, rows=300):
+    folder = made(root / "cifar-100-python")
+    cifar_batch(folder / "train", *colour(rows, 100), "fine_labels")
+    cifar_batch(folder / "test", *colour(100, 100), "fine_labels")
+    names = np.load(Path(os.environ["CLSP_TEST_DATA"], "cifar100.npz"))["classes"].tolist()
+    # Protocol 2 of Python 2 read as text or as bytes, and the repos do both.
+    meta = {"fine_label_names": names, b"fine_label_names": [name.encode() for name in names]}
+    (folder / "meta").write_bytes(pickle.dumps(meta))
+
+
+def cub_pickles(folder):
+    for name, rows in (("train", 5994), ("test", 5794)):
+        images, labels = colour(rows, 200)
+        sizes_vary = [image[: 24 + i % 8] for i, image in enumerate(images)]
+        pair = pickle.dumps((sizes_vary, labels.tolist()))
+        (made(folder / "processed") / f"{name}.pkl").write_bytes(pair)
+
+
+def untrained_imagenet_weights(home):
+    import torchvision
+
+    folder = made(home / ".cache/torch/hub/checkpoints")
+    for name in ("resnet18-f37072fd.pth", "resnet18-5c106cde.pth"):
+        torch.save(torchvision.models.resnet18().state_dict(), folder / name)
