@@ -10,9 +10,10 @@ if TYPE_CHECKING:
     from ._features.extractor import Extractor
     from ._methods.presets import paper_setting
     from ._methods.prune import prune
-    from ._plugins.adapter import Adapter, Call, Repair, Seam, TrainingSet
+    from ._plugins.adapter import Adapter, Call, Outputs, Repair, Seam, TrainingSet
     from ._plugins.dataset import PartialLabelDataset
     from ._plugins.hookspecs import hookimpl
+    from ._runs.own_script import prune_dataset
 
 __version__ = "0.1.0"
 
@@ -22,6 +23,7 @@ __all__ = [
     "ClspError",
     "ClspWarning",
     "Extractor",
+    "Outputs",
     "PartialLabelDataset",
     "PruneResult",
     "Repair",
@@ -31,6 +33,7 @@ __all__ = [
     "hookimpl",
     "paper_setting",
     "prune",
+    "prune_dataset",
 ]
 
 # Names load on first use. The flag imports this package before the host script starts,
@@ -42,9 +45,10 @@ _HOMES = {
     "_features.extractor": ["Extractor"],
     "_methods.presets": ["paper_setting"],
     "_methods.prune": ["prune"],
-    "_plugins.adapter": ["Adapter", "Call", "Repair", "Seam", "TrainingSet"],
+    "_plugins.adapter": ["Adapter", "Call", "Outputs", "Repair", "Seam", "TrainingSet"],
     "_plugins.dataset": ["PartialLabelDataset"],
     "_plugins.hookspecs": ["hookimpl"],
+    "_runs.own_script": ["prune_dataset"],
 }
 
 

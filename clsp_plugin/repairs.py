@@ -11,7 +11,13 @@ from typing import Any
 
 from ._plugins.adapter import Repair
 
-__all__ = ["CPU_STAND_INS", "NUMPY_ALIASES", "TENSORBOARD_LOGGER", "stand_in_module"]
+__all__ = [
+    "CPU_STAND_INS",
+    "NUMPY_ALIASES",
+    "TENSORBOARD_LOGGER",
+    "stand_in_module",
+    "undefined_name",
+]
 
 
 def _restore_aliases(numpy: ModuleType) -> bool:
@@ -22,6 +28,17 @@ def _restore_aliases(numpy: ModuleType) -> bool:
 
 
 NUMPY_ALIASES = Repair("np.int, np.float and np.Inf", "numpy", _restore_aliases)
+
+
+def undefined_name(module: str, name: str, value: Any) -> Repair:
+    """Define a name that a module lacks. For a name in the script itself, use "builtins"."""
+
+    def define(found: ModuleType) -> bool:
+        missing = name not in vars(found)
+        vars(found).setdefault(name, value)
+        return missing
+
+    return Repair(f"undefined {name}", module, define)
 
 
 class _Fallback:

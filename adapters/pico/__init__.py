@@ -3,27 +3,18 @@
 from clsp_plugin import Adapter, Call, Seam, TrainingSet, hookimpl
 from clsp_plugin.repairs import CPU_STAND_INS, TENSORBOARD_LOGGER
 
+from .._families import loader_and_matrix, pico_outputs
+
 
 def read_cifar(call: Call) -> TrainingSet:
-    loader, matrix, _sampler, _test_loader = call.result
-    return TrainingSet(
-        candidates=matrix,
-        copies=[loader.dataset.given_label_matrix],
-        images=loader.dataset.images,
-        true_labels=loader.dataset.true_labels,
-        dataset=call.function.partition(":load_")[2],
-        generator="hierarchical" if call.arguments.get("hierarchical") else "uniform",
+    generator = "hierarchical" if call.arguments.get("hierarchical") else "uniform"
+    return loader_and_matrix(
+        call, dataset=call.function.partition(":load_")[2], generator=generator
     )
 
 
 def read_cub(call: Call) -> TrainingSet:
-    loader, matrix, _sampler, _test_loader = call.result
-    return TrainingSet(
-        candidates=matrix,
-        copies=[loader.dataset._train_labels],
-        images=loader.dataset._train_data,
-        true_labels=loader.dataset.true_labels,
-    )
+    return loader_and_matrix(call, images="_train_data", sets="_train_labels")
 
 
 CIFAR10 = "partial_rate, batch_size"
@@ -47,6 +38,8 @@ ADAPTER = Adapter(
         ),
     ],
     repairs=[CPU_STAND_INS, TENSORBOARD_LOGGER],
+    requires=["sklearn"],
+    outputs=pico_outputs("--exp-dir"),
 )
 
 

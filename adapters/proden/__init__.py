@@ -1,6 +1,7 @@
 """PRODEN. Its candidate matrix doubles as the confidence store, so rows sum to 1."""
 
-from clsp_plugin import Adapter, Call, Repair, Seam, TrainingSet, hookimpl
+from clsp_plugin import Adapter, Call, Outputs, Seam, TrainingSet, hookimpl
+from clsp_plugin.repairs import undefined_name
 
 
 def read(call: Call) -> TrainingSet | None:
@@ -31,13 +32,14 @@ ADAPTER = Adapter(
         Seam(f"datasets.{name}:{name}.__init__", read, PARAMETERS)
         for name in ("mnist", "fashion", "kmnist", "cifar10")
     ],
-    repairs=[
-        Repair(
-            "undefined noise_rate",
-            "datasets.fashion",
-            lambda module: vars(module).setdefault("noise_rate", 0.0),
-        )
-    ],
+    repairs=[undefined_name("datasets.fashion", "noise_rate", 0.0)],
+    requires=["requests", "sklearn"],
+    outputs=Outputs(
+        test_accuracy=r"Test Acc\.: ([\d.]+)",
+        train_accuracy=r"Training Acc\.: ([\d.]+)",
+        files="*.txt",
+        option="-dir",
+    ),
 )
 
 

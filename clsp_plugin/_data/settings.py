@@ -1,6 +1,7 @@
 """Everything a user can choose about a run. The flags are generated from this one table."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,12 @@ class Settings:
     features: Path | None = _option(
         None, Path, "FILE", "ready features (.npy or .npz), one row per training example"
     )
+    candidates: Path | None = _option(
+        None, Path, "FILE", "start from saved sets (a record, .npz or .npy), not the script's own"
+    )
+    weights: Path | None = _option(
+        None, Path, "PATH", "the weights that the repo makes candidates with, or their folder"
+    )
     plugins: tuple[str, ...] = _option(
         (BUILT_IN_STEP,), _names, "A,B", "the pruning steps, in order (default clsp)"
     )
@@ -54,6 +61,20 @@ class Settings:
         require_range("seed", self.seed, Integral, 0, 2**31 - 1)
         if not self.plugins:
             raise ClspError("The list of plugins is empty. For a baseline, use the method none.")
+
+
+def to_settings(options: Mapping[str, Any]) -> Settings:
+    """Settings from JSON values or keyword arguments."""
+    parsers = {option.name: option.metadata["type"] for option in fields(Settings)}
+    values = {name: value for name, value in options.items() if value is not None}
+    for name, value in values.items():
+        if name not in parsers:
+            raise ClspError(f"Unknown option {name!r}. {suggest(name, parsers)}")
+        if parsers[name] is Path:
+            values[name] = Path(value)
+        elif parsers[name] is _names:
+            values[name] = _names(value) if isinstance(value, str) else tuple(value)
+    return Settings(**values)
 
 
 def require_range(name: str, value: Any, kind: type, low: float, high: float | None = None) -> None:

@@ -10,7 +10,7 @@ from typing import NoReturn
 import wrapt
 
 from .._data.errors import ClspError, say
-from .._data.settings import Settings
+from .._data.settings import Settings, to_settings
 from .._plugins.registry import installed
 from . import detection, flags, seeding
 from .detection import Repo
@@ -26,7 +26,7 @@ def activate() -> None:
     if options is None and ledger is None:
         return
     merged = (ledger.options if ledger else {}) | (options or {})
-    settings = flags.to_settings(merged)
+    settings = to_settings(merged)
     if options is not None:
         check_request(settings)
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,6 +20,13 @@ _STARTS_PROGRAMS = re.compile(rb"subprocess|os\.(system|popen|exec|spawn)|runpy|
 class Repo:
     adapter: Adapter
     root: Path
+
+    def commit(self) -> str | None:
+        try:
+            done = subprocess.run(["git", "rev-parse", "HEAD"], cwd=self.root, capture_output=True)
+        except OSError:
+            return None
+        return None if done.returncode else done.stdout.decode().strip()
 
 
 def module_file(name: str) -> Path | None:

@@ -59,14 +59,10 @@ def split_flags(arguments: Sequence[str]) -> tuple[dict[str, Any] | None, list[s
     return given_options(parser.parse_args(ours)), theirs
 
 
-def to_settings(options: Mapping[str, Any]) -> Settings:
-    values = dict(options)
-    for field in _OPTIONS.values():
-        if field.metadata["type"] is Path and values.get(field.name) is not None:
-            values[field.name] = Path(values[field.name])
-    if "plugins" in values:
-        values["plugins"] = tuple(values["plugins"])
-    return Settings(**values)
+def to_flags(options: Mapping[str, Any]) -> list[str]:
+    """The reverse of `split_flags`."""
+    values = {k: ",".join(v) if isinstance(v, list | tuple) else v for k, v in options.items()}
+    return [f"{flag}={values[f.name]}" for flag, f in _OPTIONS.items() if f.name in values]
 
 
 def check_early(settings: Settings) -> None:

@@ -19,6 +19,7 @@ from . import detection, seeding
 from .detection import Repo
 from .ledger import Ledger
 from .names import RepoNames
+from .weights import WeightsFinder
 
 _ADVICE = "Go back to the verified commit, or prune in your own code (docs/plugins.md)."
 
@@ -37,6 +38,9 @@ class Host:
         sys.meta_path.insert(0, names)
         for repair in repo.adapter.repairs:
             wrapt.register_post_import_hook(functools.partial(self._repair, repair), repair.module)
+        if pattern := repo.adapter.weights:
+            finder = WeightsFinder(pattern, repo.root, self._settings.weights, self._ledger.stop)
+            wrapt.register_post_import_hook(finder.install, "torch")
         # These fire between a module's last line and the `from ... import` that asked for it.
         for seam in repo.adapter.seams:
             hook = functools.partial(self._wrap, repo, names, seam)
@@ -128,7 +132,7 @@ class Host:
             reason = str(error) if isinstance(error, ClspError) else f"reading it gave {error!r}"
             self._misfit(repo, seam, reason)
         try:
-            self._prune(repo, names, data)
+            self._prune(repo, names, data, lambda: seam.read(call))
         except ClspError as error:
             self._ledger.stop(str(error))
         except Exception as error:
@@ -138,16 +142,24 @@ class Host:
             self._ledger.note("failed", f"Pruning was interrupted by {error!r}.")
             raise
 
-    def _prune(self, repo: Repo, names: RepoNames, data: TrainingSet) -> None:
+    def _prune(
+        self, repo: Repo, names: RepoNames, data: TrainingSet, reread: Callable[[], Any]
+    ) -> None:
         with names.hidden():
             from .._runs.isolation import undisturbed
             from .._runs.run import prune_training_set
-            from .matrices import overwrite
+            from .matrices import holds, overwrite
             from .publishing import publish
 
             with undisturbed():
                 run = prune_training_set(data, self._settings)
                 overwrite(data, run.pruned)
+                if not holds(reread(), run.pruned):
+                    raise ClspError(
+                        f"The adapter {repo.adapter.name} hands over a copy of the host's "
+                        "candidates, so training would not see the pruning. Its `read` must "
+                        "return the host's own matrices."
+                    )
                 repairs = [repair.name for repair in self._repairs if repair.in_effect()]
                 lines = publish(self._ledger, run, repo, repairs)
         for line in lines:

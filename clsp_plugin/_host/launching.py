@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from .._data.errors import ClspError, say
-from . import detection, flags
+from .._data.settings import to_settings
+from . import detection
 from .activation import check_request
 from .ledger import Ledger, asks_for_help
 
@@ -30,7 +31,7 @@ def full_command(words: list[str]) -> list[str]:
 
 def launch(words: list[str], options: dict[str, Any]) -> int:
     command = full_command(words)
-    settings = flags.to_settings(options)
+    settings = to_settings(options)
     check_request(settings)
     wants_help = asks_for_help(command)
     if command[0] == sys.executable and Path(command[1]).is_file() and not wants_help:
@@ -43,7 +44,8 @@ def launch(words: list[str], options: dict[str, Any]) -> int:
     try:
         ledger.export()
         paths = [str(Path(__file__).parent / "site"), os.environ.get("PYTHONPATH", "")]
-        status = _wait(command, os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))})
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+        status = wait_for(command, env=environment)
         if not wants_help and (reason := ledger.verdict()):
             say(f"error: this run was asked to prune and failed. {reason}")
             return status or 1
@@ -52,10 +54,13 @@ def launch(words: list[str], options: dict[str, Any]) -> int:
         ledger.close()
 
 
-def _wait(command: list[str], environment: dict[str, str]) -> int:
-    child = subprocess.Popen(command, env=environment)
+def wait_for(command: list[str], **options: Any) -> int:
+    """Run a child and return its status as a shell would."""
+    child = subprocess.Popen(command, **options)
     # The terminal sends Ctrl-C to the child too. A scheduler's SIGTERM comes only to us.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, lambda *_: child.terminate())
+    on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    on_terminate = signal.signal(signal.SIGTERM, lambda *_: child.terminate())
     status = child.wait()
+    signal.signal(signal.SIGINT, on_interrupt)
+    signal.signal(signal.SIGTERM, on_terminate)
     return 128 - status if status < 0 else status

@@ -43,3 +43,7 @@ def overwrite(data: TrainingSet, sets: Mask) -> None:
     for matrix, rows in _matrices(data):
         is_tensor = hasattr(matrix, "new_tensor")
         matrix[rows[changed]] = matrix.new_tensor(values) if is_tensor else values
+
+
+def holds(data: TrainingSet, sets: Mask) -> bool:
+    return all(np.array_equal(to_numpy(m)[rows] > 0, sets) for m, rows in _matrices(data))

@@ -1,6 +1,5 @@
 """Write a host run's record once, however many ranks reach the seam."""
 
-import subprocess
 from pathlib import Path
 
 import filelock
@@ -25,9 +24,9 @@ def publish(ledger: Ledger, run: Run, repo: Repo, repairs: list[str]) -> list[st
         if identity not in seen:
             # Further trainings of a driver, or unseeded ranks, each have sets of their own.
             folder = out / str(len(seen) + 1) if seen else out
-            host = {"command": ledger.command, "commit": _commit(repo.root), "repairs": repairs}
+            host = {"command": ledger.command, "commit": repo.commit(), "repairs": repairs}
             summary = {"adapter": repo.adapter.name} | summarize(run) | host
-            write_record(folder, run, summary)
+            write_record(folder, run.dataset, run.pruned, summary)
             lines = [
                 f"adapter {repo.adapter.name}, repairs: {'; '.join(repairs) or 'none'}",
                 *describe(summary),
@@ -35,11 +34,3 @@ def publish(ledger: Ledger, run: Run, repo: Repo, repairs: list[str]) -> list[st
             ]
         ledger.note("pruned", identity)
     return lines
-
-
-def _commit(root: Path) -> str | None:
-    try:
-        command = ["git", "-C", str(root), "rev-parse", "HEAD"]
-        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
-    except (OSError, subprocess.CalledProcessError):
-        return None

@@ -71,6 +71,27 @@ class Repair:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Outputs:
+    """Where a repo writes its results, for `clsp compare`.
+
+    The patterns are regular expressions with one group, a number. Each match, in the console
+    output or in `files`, is a point of a curve.
+    """
+
+    test_accuracy: str
+    train_accuracy: str | None = None
+    loss: str | None = None
+    percent: bool = True
+    """False if accuracies run from 0 to 1."""
+    files: str | None = None
+    """A glob pattern, below the run's own output folder."""
+    option: str | None = None
+    """The script's option for its output folder."""
+    folder: str | None = None
+    """For a script without such an option: the fixed folder that it writes to."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Adapter:
     """How to recognise a repo, and where its candidate sets are."""
 
@@ -79,6 +100,11 @@ class Adapter:
     """Files of the repo, each with a piece of text that it contains."""
     seams: Sequence[Seam]
     repairs: Sequence[Repair] = ()
+    requires: Sequence[str] = ()
+    """Modules that the repo imports, beyond torch, torchvision and numpy."""
+    weights: str | None = None
+    """A glob pattern for the files that the repo passes to torch.load and does not ship."""
+    outputs: Outputs | None = None
     url: str = ""
     commit: str = ""
     """The commit that this adapter was verified on."""

@@ -11,16 +11,19 @@ import numpy as np
 from .._data.cache import KEY_BYTES
 from .._data.errors import ClspError
 from .._data.files import atomic_write, write_arrays
-from .run import Run
+from .._data.inputs import Mask
+from .._plugins.dataset import PartialLabelDataset
 
 FORMAT_VERSION = 1
 SUMMARY = "summary.json"
 CANDIDATES = "candidates.npz"
 
 
-def write_record(folder: Path, run: Run, summary: dict[str, Any]) -> None:
-    arrays = {"format_version": FORMAT_VERSION, "original": run.original, "pruned": run.pruned}
-    if keys := run.dataset._row_keys():
+def write_record(
+    folder: Path, dataset: PartialLabelDataset, pruned: Mask, summary: dict[str, Any]
+) -> None:
+    arrays = {"format_version": FORMAT_VERSION, "original": dataset.candidates, "pruned": pruned}
+    if keys := dataset._row_keys():
         arrays["row_keys"] = np.frombuffer(b"".join(keys), np.uint8).reshape(-1, KEY_BYTES)
     text = json.dumps({"format_version": FORMAT_VERSION} | summary, indent=2, default=_plain)
     try:

@@ -10,6 +10,7 @@ from .._methods.presets import paper_setting
 from .._plugins.adapter import TrainingSet
 from .._plugins.dataset import PartialLabelDataset
 from .._plugins.steps import StepOutcome, run_steps
+from .saved_sets import saved_sets
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +20,7 @@ class Run:
     true_labels: Ints | None
     feature_source: str
     seconds: float
+    warnings: list[str]
 
     @property
     def original(self) -> Mask:
@@ -45,9 +47,13 @@ def prune_training_set(data: TrainingSet, settings: Settings) -> Run:
     )
     shape = dataset.candidates.shape
     labels = None if data.true_labels is None else as_labels(data.true_labels, shape)
+    notes: list[str] = []
+    if settings.candidates is not None:
+        saved, notes = saved_sets(settings.candidates, dataset, labels)
+        dataset = dataset._with_candidates(saved)
     steps = run_steps(dataset)
     source = settings.features or (settings.extractor if data.features is None else "given")
-    return Run(dataset, steps, labels, str(source), time.perf_counter() - started)
+    return Run(dataset, steps, labels, str(source), time.perf_counter() - started, notes)
 
 
 def _with_paper_setting(settings: Settings, data: TrainingSet) -> Settings:

@@ -57,7 +57,9 @@ def _version(distribution: str) -> str | None:
 
 
 def _warnings(run: Run, alpha: float) -> list[str]:
-    found = [text for step in run.steps if step.details for text in step.details.warnings]
+    found = run.warnings + [
+        text for step in run.steps if step.details for text in step.details.warnings
+    ]
     if run.steps and not any(step.removed for step in run.steps):
         found.append("No label was removed: training sees the same sets as without pruning.")
     if alpha > WORRYING_LOSS:
@@ -94,6 +96,8 @@ def describe(summary: dict[str, Any]) -> list[str]:
     method += [
         f"{key} {summary[key]}" for key in ("k", "tau", "features") if summary[key] is not None
     ]
+    if saved := summary["settings"]["candidates"]:
+        method.append(f"sets from {saved}")
     if len(summary["steps"]) > 1 or summary["method"] == "custom":
         method += [f"step {step['name']} removed {step['removed']}" for step in summary["steps"]]
     alpha = "unknown (no true labels)" if summary["alpha"] is None else f"{summary['alpha']:.2%}"

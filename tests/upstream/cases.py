@@ -5,7 +5,20 @@ from dataclasses import dataclass
 
 from . import data
 
-CHECKOUTS = {"pico": "PiCO", "proden": "PRODEN"}
+CHECKOUTS = {
+    "able": "ABLE",
+    "cavl": "CAVL",
+    "cc": "RCCC",
+    "crdpll": "PLCR",
+    "idgp": "idgp",
+    "lws": "LW-loss-for-partial-label",
+    "pico": "PiCO",
+    "plench": "PLENCH",
+    "pop": "POP",
+    "proden": "PRODEN",
+    "records": "RECORDS-LTPLL",
+    "solar": "SoLar",
+}
 
 
 @dataclass(frozen=True)
@@ -19,65 +32,244 @@ class Case:
     """Evaluated where the script calls backward(): the batch's rows, then what the loss read."""
 
 
-def pico(script, dataset, prepare, options=""):
+def lay_out(dataset, root):
+    """A data set where torchvision looks for it."""
+    if folder := {"mnist": "MNIST", "kmnist": "KMNIST"}.get(dataset):
+        data.idx_files(root / folder / "raw")
+    elif dataset in ("fmnist", "fashion"):
+        data.idx_files(root / "FashionMNIST/raw")
+    else:
+        {"cifar10": data.cifar10, "cifar100": data.cifar100, "svhn": data.svhn}[dataset](root)
+
+
+def is_grey(dataset):
+    return dataset in ("mnist", "kmnist", "fmnist", "fashion")
+
+
+CLASSES = {"cifar10": 10, "cifar100": 100, "cub200": 200, "sun397": 397}
+CONFIDENCE = "index, loss_fn.confidence[index], Y"
+
+
+def pico(script, dataset):
+    def prepare(repo):
+        if dataset == "cub200":
+            data.cub_pickles(repo / "data/cub200")
+            data.untrained_imagenet_weights(repo)
+        else:
+            lay_out(dataset, repo / "data")
+
     command = (
-        f"{script} --dataset {dataset} --dist-url file://{{repo}}/meeting --seed 123 "
-        "--multiprocessing-distributed --world-size 1 --rank 0 --epochs 1 -b 16 --moco_queue 32 "
-        f"--prot_start 0 --cosine {options}"
+        f"{script} --dataset {dataset} --num-class {CLASSES[dataset]} --seed 123 --cosine "
+        "--multiprocessing-distributed --world-size 1 --rank 0 --dist-url file://{repo}/meeting "
+        "--epochs 1 -b 16 --moco_queue 32 --prot_start 0 --partial_rate 0.5"
     )
-    name = f"{script}-{dataset}"
-    return Case("pico", name, command, prepare, "index, loss_fn.confidence[index], Y")
+    command += " --hierarchical" * (dataset == "cifar100")
+    command += " --chosen_neighbors 4" * ("plus" in script)
+    return Case("pico", f"{script}-{dataset}", command, prepare, CONFIDENCE)
 
 
-def pico_cub(repo):
-    data.cub_pickles(repo / "data/cub200")
-    data.untrained_imagenet_weights(repo)
+def proden(dataset):
+    def prepare(repo):
+        if dataset == "cifar10":  # it insists on the full size
+            data.cifar10(repo / dataset, 50000, 10000)
+        else:
+            data.processed_files(repo / dataset)
+            data.processed_files(repo / "fashionmnist")
 
-
-def proden(dataset, model, prepare):
-    command = f"main.py -ds {dataset} -model {model} -ep 1 -bs 20 -partial_rate 0.5"
+    model = "mlp" if is_grey(dataset) else "resnet"
+    command = f"main.py -ds {dataset} -model {model} -ep 2 -bs 20 -partial_rate 0.5"
     return Case("proden", dataset, command, prepare, "indexes, labels")
 
 
-def proden_files(*folders):
-    return lambda repo: [data.processed_files(repo / folder) for folder in folders]
+def cc_family(adapter, script, dataset, options, reads):
+    roots = {"mnist": "data/mnist", "kmnist": "data/KMNIST", "fashion": "data/FashionMnist"}
+    root = roots.get(dataset, "data")
+    if adapter == "lws":
+        root = "datasets/" + dataset.replace("fashion", "fashion_mnist")
+    command = f"{script} -ds {dataset} -mo {'mlp' if is_grey(dataset) else 'resnet'} -ep 2 -bs 20"
+    return Case(
+        adapter,
+        f"{script}-{dataset}",
+        f"{command} {options}",
+        lambda repo: lay_out(dataset, repo / root),
+        reads,
+    )
 
 
-def cifar10_in(folder, *sizes):
-    return lambda repo: data.cifar10(repo / folder, *sizes)
+def cc(dataset, loss="cc"):
+    reads = "index, Y" if loss == "cc" else "index, confidence[index]"
+    return cc_family("cc", "main.py", dataset, f"-lo {loss}", reads)
 
 
-def cifar100_in(folder, *sizes):
-    return lambda repo: data.cifar100(repo / folder, *sizes)
+def lws(script, dataset):
+    return cc_family("lws", script, dataset, "-pr 03 -lo lws -lw 1", "index, Y")
 
 
-PICO_SCRIPTS = {"train.py": "", "train_pico_plus.py": "--chosen_neighbors 4"}
+def cavl(dataset):
+    return cc_family("cavl", "main.py", dataset, "", "index, confidence[index], Y")
+
+
+def crdpll(dataset, rate=0.5):
+    def prepare(repo):
+        lay_out(dataset, repo / "data")
+        if is_grey(dataset):
+            data.processed_files(repo / "data", 2000 if rate == -1 else 128)
+        if rate == -1:
+            file = f"weights/{dataset}/400.pt"
+            data.untrained_weights(repo, file, "partial_models.mlp", "mlp_phi(784, 10)")
+
+    model = "lenet" if is_grey(dataset) else "widenet"
+    command = f"main.py --dataset {dataset} --model {model} --epochs 2 --rate {rate} --lr 0.01"
+    return Case("crdpll", f"{dataset}-{rate}", command, prepare, "index, confidence[index], part_y")
+
+
+def able(dataset):
+    def prepare(repo):
+        if is_grey(dataset):
+            folder = {"mnist": "MNIST", "kmnist": "KMNIST", "fmnist": "FashionMNIST"}[dataset]
+            data.idx_files(repo / "data" / folder / "raw", 60)
+            network = "utils.utils_mlp", "mlp_partialize(784, 10)"
+        else:
+            lay_out(dataset, repo / "data")
+            network = "utils.wide_resnet", "WideResNet(depth=28, num_classes=10, widen_factor=10)"
+        data.untrained_weights(repo, f"pmodel/{dataset.replace('kmnist', 'fmnist')}.pt", *network)
+
+    command = f"main.py --dataset {dataset} -b 16 --epochs 1 --cosine --seed 1"
+    reads = "index, loss_cls.predicted_score[index], loss_con.predicted_score[index], Y"
+    return Case("able", dataset, command, prepare, reads)
+
+
+def generator_weights(repo, dataset, package, folder):
+    """IDGP and POP share their candidate generators."""
+    name = {"fmnist": "fashion"}.get(dataset, dataset)
+    file, module, constructor = {
+        "cifar10": ("checkpoint_c10_resnet", "resnet", "resnet(depth=32, num_classes=10)"),
+        "cifar100": (
+            "c100_resnext",
+            "resnext",
+            "resnext(cardinality=16, depth=29, num_classes=100)",
+        ),
+    }.get(dataset, (f"checkpoint_{name}_mlp", "linear_mlp_models", "mlp_model(784, 10)"))
+    data.untrained_weights(repo, f"{folder}/{file}.pt", f"{package}.{module}", constructor)
+
+
+def idgp(script, dataset):
+    def prepare(repo):
+        lay_out(dataset, repo / "data")
+        generator_weights(repo, dataset, "partial_models_ins", "elsewhere")
+
+    model = "mlp" if is_grey(dataset) else "resnet"
+    command = f"{script} --ds {dataset} --mo {model} --ep 2 --warm_up 1 --bs 16"
+    command += " --clsp-weights elsewhere"
+    return Case(
+        "idgp", f"{script}-{dataset}", command, prepare, "indexes, d_array[indexes], targets"
+    )
+
+
+def pop(dataset, generator="random"):
+    def prepare(repo):
+        root = repo / "data/benchmark"
+        # Each of its splits must hold every class.
+        if dataset == "cub200":
+            data.cub_folder(repo / "datasets/benchmark/cub200")
+        elif dataset == "cifar10":
+            data.cifar10(root / "CIFAR10", 500)
+        elif dataset == "cifar100":
+            data.cifar100(root / "CIFAR100", 1000)
+        else:
+            folder = {"mnist": "MNIST", "kmnist": "KMNIST", "fmnist": "FashionMNIST"}[dataset]
+            data.idx_files(root / folder / "raw", 500)
+        if generator == "feature":
+            generator_weights(repo, dataset, "partial_models", "partial_weights")
+
+    batch = 4 if dataset == "cub200" else 30
+    command = f"main.py -dt benchmark -ds {dataset} -partial_type {generator} -ep 1 -bs {batch}"
+    return Case("pop", f"{dataset}-{generator}", command, prepare, "indexes, confidence[indexes]")
+
+
+SINKHORN = "--imb_ratio 2 -b 16 --queue_length 2 --est_epochs 1 --epochs 1 --partial_rate 0.5"
+
+
+def solar(script, dataset):
+    def prepare(repo):
+        if dataset == "cub200":
+            data.cub_pickles(repo / "cub200")
+        elif dataset == "sun397":
+            data.sun397(repo / "sun397")
+        else:
+            return lay_out(dataset, repo / "data")
+        return data.untrained_imagenet_weights(repo)
+
+    command = f"{script} --dataset {dataset} --num-class {CLASSES[dataset]} --data-dir {dataset}"
+    return Case("solar", f"{script}-{dataset}", f"{command} {SINKHORN}", prepare, CONFIDENCE)
+
+
+def records(script, dataset):
+    command = f"{script} --dataset {dataset}_im --num_class {CLASSES[dataset]} --seed 123 "
+    if script == "train.py":
+        command += (
+            "--multiprocessing_distributed --world_size 1 --rank 0 --records --upd_start 1 -b 16 "
+            "--dist_url file://{repo}/meeting --imb_factor 0.5 --epochs 1 --partial_rate 0.5"
+        )
+    else:
+        command += SINKHORN
+    name = f"{script}-{dataset}"
+    return Case("records", name, command, lambda repo: lay_out(dataset, repo / "data"), CONFIDENCE)
+
+
+def plench(dataset):
+    def prepare(repo):
+        if dataset.startswith("PLCIFAR10"):
+            data.plcifar10(repo / "data")
+        else:
+            data.real_mat(repo / "data", dataset)
+
+    command = (
+        f"-m plench.train --data_dir data --dataset {dataset} --algorithm PRODEN --steps 20 "
+        "--checkpoint_freq 5 --skip_model_save --hparams '{{\"batch_size\": 64}}'"
+    )
+    return Case(
+        "plench", dataset, command, prepare, "index, self.label_confidence[index], partial_y"
+    )
+
+
+PICO = ("train.py", "train_pico_plus.py")
+LWS = ("main-cv_sgd_best.py", "main-cv_adam_best.py")
+IDGP = ("main_idgp_benchmark.py", "main_idgp_benchmark_cifar100.py")
+RECORDS = ("train.py", "train_solar.py")
+OTHERS = ("mnist", "kmnist", "cifar10")
 
 # Every training script, run to its end.
 SCRIPTS = [
-    *(
-        pico(script, "cifar10", cifar10_in("data"), f"--partial_rate 0.5 {options}")
-        for script, options in PICO_SCRIPTS.items()
-    ),
-    proden("fashion", "mlp", proden_files("fashion", "fashionmnist")),
+    able("fmnist"),
+    cavl("fashion"),
+    cc("fashion"),
+    crdpll("fmnist"),
+    *(idgp(script, "fmnist") for script in IDGP),
+    *(lws(script, "fashion") for script in LWS),
+    *(pico(script, "cifar10") for script in PICO),
+    plench("Lost"),
+    pop("fmnist"),
+    proden("fashion"),
+    *(records(script, "cifar10") for script in RECORDS),
+    solar("train.py", "cifar10"),
 ]
 
 # Every other data set, run to its first step.
 DATASETS = [
-    *(
-        case
-        for script, options in PICO_SCRIPTS.items()
-        for case in (
-            pico(
-                script,
-                "cifar100",
-                cifar100_in("data"),
-                f"--num-class 100 --hierarchical --partial_rate 0.5 {options}",
-            ),
-            pico(script, "cub200", pico_cub, f"--num-class 200 {options}"),
-        )
-    ),
-    proden("mnist", "linear", proden_files("mnist")),
-    proden("kmnist", "linear", proden_files("kmnist")),
-    proden("cifar10", "resnet", cifar10_in("cifar10", 50000, 10000)),
+    *map(able, OTHERS),
+    *map(cavl, OTHERS),
+    *(cc(dataset, "rc") for dataset in OTHERS),
+    *map(crdpll, ("kmnist", "cifar10", "cifar100", "svhn")),
+    crdpll("fmnist", rate=-1),
+    *(idgp(IDGP[0], dataset) for dataset in (*OTHERS, "cifar100")),
+    *(lws(LWS[0], dataset) for dataset in OTHERS),
+    *(pico(script, dataset) for script in PICO for dataset in ("cifar100", "cub200")),
+    *map(plench, ("MSRCv2", "PLCIFAR10_Aggregate", "PLCIFAR10_Vaguest")),
+    *map(pop, (*OTHERS, "cifar100", "cub200")),
+    pop("fmnist", "feature"),
+    *map(proden, OTHERS),
+    *(records(script, "cifar100") for script in RECORDS),
+    *(solar("train.py", dataset) for dataset in ("cifar100", "cub200")),
+    solar("train_online.py", "sun397"),
 ]

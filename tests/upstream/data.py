@@ -7,13 +7,18 @@ also fill the files of the other data sets, whose labels are then made up.
 import gzip
 import os
 import pickle
+import shutil
 import struct
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.io
 import torch
+from PIL import Image
+
+from ..helpers import python
 
 FASHION = Path(os.environ.get("CLSP_TEST_FASHION", "/usr/share/datasets/fashion-mnist"))
 
@@ -21,8 +26,9 @@ FASHION = Path(os.environ.get("CLSP_TEST_FASHION", "/usr/share/datasets/fashion-
 def balanced(images, labels, rows, classes=10):
     """`rows` images that cycle through the classes, repeated if there are too few."""
     members = [np.flatnonzero(labels == label) for label in range(10)]
-    chosen = [members[i % 10][i // 10 % min(map(len, members))] for i in range(rows)]
-    return images[chosen], np.arange(rows) % classes
+    fewest = min(map(len, members))
+    chosen = images[[members[i % 10][i // 10 % fewest] for i in range(rows)]]
+    return chosen, np.arange(rows) % classes
 
 
 @cache
@@ -99,3 +105,60 @@ def untrained_imagenet_weights(home):
     folder = made(home / ".cache/torch/hub/checkpoints")
     for name in ("resnet18-f37072fd.pth", "resnet18-5c106cde.pth"):
         torch.save(torchvision.models.resnet18().state_dict(), folder / name)
+
+
+def svhn(root):
+    for name, rows in (("train", 64), ("test", 20)):
+        images, labels = colour(rows)
+        contents = {"X": images.transpose(1, 2, 3, 0), "y": labels[:, None] + 1}
+        scipy.io.savemat(made(root) / f"{name}_32x32.mat", contents)
+
+
+def cub_folder(root, rows=220):
+    folder = root / "CUB_200_2011"
+    images, labels = colour(rows, 200)
+    for row, image in enumerate(images):
+        Image.fromarray(image).save(made(folder / "images") / f"{row}.png")
+    columns = {
+        "images": [f"{row}.png" for row in range(rows)],
+        "image_class_labels": labels + 1,
+        "train_test_split": (np.arange(rows) < rows - 10).astype(int),
+    }
+    for name, values in columns.items():
+        (folder / f"{name}.txt").write_text("".join(f"{i} {v}\n" for i, v in enumerate(values)))
+
+
+def sun397(root):
+    """Its loader holds out 50 images of each class."""
+    images, _ = colour(397 * 2)
+    for label in range(397):
+        folder = made(root / f"SUN397/a/scene{label}")
+        for number in range(52):
+            file = folder / f"sun_{number}.jpg"
+            if number < 2:
+                Image.fromarray(images[2 * label + number]).save(file)
+            else:
+                file.hardlink_to(folder / f"sun_{number % 2}.jpg")
+    (root / "SUN397/ClassName.txt").write_text("".join(f"/a/scene{i}\n" for i in range(397)))
+
+
+def real_mat(folder, name):
+    source = {"Lost": "lost.mat"}.get(name, f"{name}.mat")
+    shutil.copyfile(Path(os.environ["CLSP_TEST_DATA"], source), made(folder) / f"{name}.mat")
+
+
+def plcifar10(root, rows=300):
+    cifar10(root, rows)
+    others = np.random.default_rng(0).integers(10, size=(rows, 3)).tolist()
+    sets = {row: [[row % 10, *others[row][:2]], others[row][2:]] for row in range(rows)}
+    (made(root / "plcifar10") / "plcifar10.pkl").write_bytes(pickle.dumps(sets))
+
+
+def untrained_weights(repo, file, module, constructor):
+    """Stands in for the network that a repo draws its candidates with."""
+    made((repo / file).parent)
+    script = (
+        f"import torch; from {module} import *; torch.manual_seed(0); "
+        f"torch.save({constructor}.state_dict(), {file!r})"
+    )
+    python(repo, "-B", "-c", script)

@@ -1,0 +1,33 @@
+"""CAVL. As published, its script uses three names that nothing defines."""
+
+from clsp_plugin import Adapter, Outputs, Repair, Seam, hookimpl
+from clsp_plugin.repairs import undefined_name
+
+from .._families import CC_GENERATOR, cc_generator
+
+ADAPTER = Adapter(
+    name="cavl",
+    url="https://github.com/Ferenas/CAVL",
+    commit="abb924405f25ee04003c0b115c49636e1194801d",
+    markers={
+        "utils/utils_data.py": "prepare_cv_datasets",
+        "utils/utils_loss.py": "def rc_loss",
+        "cifar_models/convnet.py": "class Cnn",
+    },
+    seams=[Seam(CC_GENERATOR, cc_generator, "dataname, train_labels")],
+    # One is imported and never called, and the others are only printed.
+    repairs=[
+        undefined_name("utils.utils_algo", "accuracy_check_train", None),
+        undefined_name("builtins", "set_ep", ""),
+        Repair("undefined args.ca", "argparse", lambda module: setattr(module.Namespace, "ca", "")),
+    ],
+    requires=["scipy"],
+    outputs=Outputs(
+        test_accuracy=r"Te Acc: (\d+\.?\d*)", train_accuracy=r"Tr Acc: (\d+\.?\d*)", percent=False
+    ),
+)
+
+
+@hookimpl
+def register_adapters() -> list[Adapter]:
+    return [ADAPTER]

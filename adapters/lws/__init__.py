@@ -1,0 +1,35 @@
+"""LWS. Its scripts also run RC and CC."""
+
+from clsp_plugin import Adapter, Outputs, Seam, hookimpl
+
+from .._families import CC_GENERATOR, cc_generator
+
+ADAPTER = Adapter(
+    name="lws",
+    url="https://github.com/hongwei-wen/LW-loss-for-partial-label",
+    commit="56ac480c249932fc2a144991c2871b5ed9074c4b",
+    markers={
+        "utils/utils_data.py": "prepare_cv_datasets",
+        "utils/utils_loss.py": "def lws_loss",
+        "utils/utils_algo.py": "def confidence_update_lw",
+    },
+    seams=[
+        Seam(
+            CC_GENERATOR,
+            lambda call: cc_generator(call, generator=None),  # flip matrices that the paper lacks
+            "dataname, train_labels, partial_type",
+        )
+    ],
+    requires=["scipy", "sklearn"],
+    outputs=Outputs(
+        test_accuracy=r"Te Acc: (\d+\.\d+)",
+        train_accuracy=r"Tr Acc: (\d+\.\d+)",
+        percent=False,
+        folder="results_cv_best",
+    ),
+)
+
+
+@hookimpl
+def register_adapters() -> list[Adapter]:
+    return [ADAPTER]

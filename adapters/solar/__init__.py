@@ -1,0 +1,64 @@
+"""SoLar. The seams come after its disk cache, which therefore never holds pruned sets."""
+
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from clsp_plugin import Adapter, Call, Repair, Seam, TrainingSet, hookimpl
+from clsp_plugin.repairs import CPU_STAND_INS
+
+from .._families import loader_and_matrix, pico_outputs
+
+ESTIMATION_LOADER = 3
+
+
+def read_cifar(call: Call) -> TrainingSet:
+    return loader_and_matrix(
+        call,
+        also=(call.result[ESTIMATION_LOADER],),
+        dataset=call.arguments["args"].dataset,
+        generator="long-tailed",
+    )
+
+
+def read_cub(call: Call) -> TrainingSet:
+    estimation = call.result[ESTIMATION_LOADER]
+    return loader_and_matrix(call, images="_train_data", sets="_train_labels", also=(estimation,))
+
+
+def read_sun(call: Call) -> TrainingSet:
+    # Here the estimation loader holds true labels, and is left alone.
+    return loader_and_matrix(call, images="_image_files", sets="_train_labels", labels="_labels")
+
+
+def create_data_dir(module: ModuleType) -> None:
+    generate = module.generate_data
+
+    def generate_data(args: Any, data_file: str) -> Any:
+        Path(args.data_dir).mkdir(parents=True, exist_ok=True)
+        return generate(args, data_file)
+
+    vars(module)["generate_data"] = generate_data
+
+
+PARAMETERS = "data_dir, input_size, partial_rate, batch_size"
+
+ADAPTER = Adapter(
+    name="solar",
+    url="https://github.com/hbzju/SoLar",
+    commit="7311c876fb3989282a7515817532815a4624cacc",
+    markers={"utils/utils_data.py": "def generate_data", "utils/utils_algo.py": "def sinkhorn"},
+    seams=[
+        Seam("utils.utils_data:load_cifar", read_cifar, "args"),
+        Seam("utils.cub200:load_cub200", read_cub, f"{PARAMETERS}, imb_factor"),
+        Seam("utils.sun397:load_sun397", read_sun, PARAMETERS),
+    ],
+    repairs=[CPU_STAND_INS, Repair("--data-dir is created", "utils.utils_data", create_data_dir)],
+    requires=["sklearn"],
+    outputs=pico_outputs("--exp-dir"),
+)
+
+
+@hookimpl
+def register_adapters() -> list[Adapter]:
+    return [ADAPTER]
