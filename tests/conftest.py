@@ -3,12 +3,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
 
 from .helpers import HOSTS
-
-settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None)
-settings.load_profile("quick")
 
 
 @pytest.fixture(autouse=True)

@@ -1,8 +1,10 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,8 @@ def environment(path=(), **extra):
     return os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "PYTHONPATH": os.pathsep.join(map(str, [*path, HOSTS])),
+        # Tests run side by side, and threads that wait for a busy core are slow.
+        "OMP_NUM_THREADS": "1",
         "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
         **{name: str(value) for name, value in extra.items()},
     }
@@ -36,6 +40,16 @@ def run(command, cwd, *, ok=True, path=(), timeout=600, **env):
     )
     assert (done.returncode == 0) == ok, f"{done.stdout[-3000:]}\n{done.stderr[-6000:]}"
     return done
+
+
+def kill_when(command, cwd, condition, **env):
+    """Start a command, and kill it and its children without warning once `condition` holds."""
+    process = subprocess.Popen(command, cwd=cwd, env=environment(**env), start_new_session=True)
+    while not condition():
+        assert process.poll() is None
+        time.sleep(0.05)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
 
 
 def python(cwd, *arguments, **options):

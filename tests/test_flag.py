@@ -118,7 +118,8 @@ def test_spawned_loader_workers_do_not_prune_again(proden):
     assert done.stderr.count("mean set size") == 1
 
 
-TORCHRUN = ["torchrun", "--master-addr=127.0.0.1", "--master-port=29731", "--nproc-per-node=1"]
+# What the torchrun command runs. An environment that borrows torch lacks the command itself.
+TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--master_addr=127.0.0.1"]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clsp_plugin import evaluate, paper_setting, prune
@@ -27,6 +27,7 @@ def naive(features, candidates, k, tau):
     return kept
 
 
+@settings(derandomize=True, max_examples=150, deadline=None, database=None)
 @given(st.integers(0, 10**6), st.integers(2, 40), st.integers(1, 8), st.integers(0, 20))
 def test_equals_a_naive_loop_with_ties_and_duplicates(seed, rows, classes, twentieths):
     random = np.random.default_rng(seed)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from .. import __version__
 from .._data.errors import ClspError, say
-from . import demo, run
+from . import compare, demo, doctor, plugins, run
 
-_COMMANDS = {"demo": demo, "run": run}
+_COMMANDS = {"demo": demo, "run": run, "compare": compare, "plugins": plugins, "doctor": doctor}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,0 +1,99 @@
+"""Say what is detected in a folder, which device and faiss there are, and what is wrong."""
+
+import argparse
+import importlib.util
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from importlib import metadata
+from pathlib import Path
+
+from .. import __version__
+from .._data.errors import ClspError
+from .._host import detection
+from .._plugins.registry import installed
+
+# A topic and what was found. The topic PROBLEM makes the command fail.
+Findings = Iterator[tuple[str, str]]
+PROBLEM = "PROBLEM"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", nargs="?", type=Path, default=Path(), help="default: this one")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if not arguments.folder.is_dir():
+        raise ClspError(f"{arguments.folder} is not a folder.")
+    findings = [*_installation(), *_device(), *_faiss(), *_repo(arguments.folder.resolve())]
+    for topic, text in sorted(findings, key=lambda finding: finding[0] == PROBLEM):
+        print(f"{topic + ':':<10}{text}")
+    return int(any(topic == PROBLEM for topic, _ in findings))
+
+
+def _python(*arguments: str) -> subprocess.CompletedProcess[str]:
+    """Probe in a new process: a broken library may crash, and the flag acts only at start-up."""
+    return subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
+
+
+def _last_line(done: subprocess.CompletedProcess[str]) -> str:
+    return (done.stderr if done.returncode else done.stdout).strip().rpartition("\n")[2]
+
+
+def _installation() -> Findings:
+    from .._data.cache import cache_dir
+
+    yield "clsp", f"{__version__} on Python {sys.version.split()[0]} ({sys.executable})"
+    if "--clsp-tau" in _python("-c", "", "--clsp-help").stdout:
+        yield "flag", "works"
+    else:
+        yield PROBLEM, "Python does not run our start-up file. Reinstall, or use `clsp run`."
+    cache = cache_dir().absolute()
+    yield "cache", str(cache)
+    nearest = next(folder for folder in (cache, *cache.parents) if folder.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        yield PROBLEM, "The cache cannot be written. Point CLSP_CACHE_DIR elsewhere."
+    for name in installed().broken:
+        yield PROBLEM, installed().describe_broken(name)
+
+
+def _device() -> Findings:
+    done = _python(
+        "-c",
+        "import torch, torchvision; from torch import cuda; "
+        "print(cuda.get_device_name() if cuda.is_available() else 'CPU', "
+        "f'(torch {torch.__version__}, torchvision {torchvision.__version__})')",
+    )
+    if done.returncode:
+        yield PROBLEM, f"Install a matching torch and torchvision: {_last_line(done)}"
+    else:
+        yield "device", _last_line(done)
+
+
+def _faiss() -> Findings:
+    builds = sorted(set(metadata.packages_distributions().get("faiss", ())))
+    found = ", ".join(f"{name} {metadata.version(name)}" for name in builds)
+    yield "faiss", f"{found or 'not installed'} (the search does not need it)"
+    if len(builds) > 1:
+        yield PROBLEM, "These faiss builds overwrite each other. Uninstall all, then install one."
+
+
+def _repo(folder: Path) -> Findings:
+    repo = detection.find_repo([folder, *folder.parents[:2]], None)
+    if repo is None:
+        yield "repo", detection.unknown_repo(folder, None)
+        return
+    adapter, commit = repo.adapter, repo.commit()
+    yield "repo", f"{adapter.name} in {repo.root}"
+    verified = "verified" if commit == adapter.commit else f"verified: {adapter.commit or 'none'}"
+    yield "commit", f"{commit or 'unknown'} ({verified})"
+    yield "repairs", "; ".join(repair.name for repair in adapter.repairs) or "none"
+    if adapter.weights:
+        files = [str(file.relative_to(repo.root)) for file in repo.root.glob(adapter.weights)]
+        missing = f"no {adapter.weights}; instance-dependent sets need them, or --clsp-weights"
+        yield "weights", ", ".join(sorted(files)) or missing
+    if absent := [name for name in adapter.requires if not importlib.util.find_spec(name)]:
+        extras = metadata.metadata("clsp-plugin").get_all("Provides-Extra") or []
+        fix = f" Install the extra [{adapter.name}]." if adapter.name in extras else ""
+        yield PROBLEM, f"The repo imports {', '.join(absent)}, which is not installed.{fix}"

@@ -1,0 +1,1 @@
+"""Paired baseline and pruned trainings, and their table and picture."""

@@ -1,0 +1,149 @@
+"""Conformance checks for pruning steps and adapters. Each raises AssertionError with the fault."""
+
+import importlib
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ._data.errors import ClspError
+from ._data.inputs import Mask
+from ._plugins.adapter import Adapter
+from ._plugins.dataset import PartialLabelDataset
+from ._plugins.registry import Registry, installed
+from ._plugins.steps import run_step
+
+__all__ = ["check_adapter", "check_plugin"]
+
+
+def _require(condition: object, fault: str) -> None:
+    if not condition:
+        raise AssertionError(fault)
+
+
+def check_plugin(plugin: object) -> None:
+    """Check a pruning step: an installed plugin's name, or a module or object with the hook.
+
+    On ordinary and awkward small data it must keep the shape, add no label, empty no row, and
+    give the same answer twice.
+    """
+    name, registry = (plugin, installed()) if isinstance(plugin, str) else ("plugin", Registry())
+    try:
+        if not isinstance(plugin, str):
+            registry.add(name, plugin)
+        step = registry.step(name)
+    except Exception as error:
+        raise AssertionError(f"It is not a pruning step: {error}") from error
+    for case, dataset in _datasets():
+        try:
+            first, second = (run_step(name, step, dataset, dataset.candidates) for _ in range(2))
+        except ClspError as error:
+            raise AssertionError(f"With {case}: {error}") from error
+        _require(
+            np.array_equal(first.candidates, second.candidates),
+            f"With {case}: two calls gave different sets. Seed what the step draws.",
+        )
+
+
+def _datasets() -> Iterator[tuple[str, PartialLabelDataset]]:
+    random = np.random.default_rng(0)
+    labels = np.arange(200) % 5
+    images = random.integers(1, 200, (5, 8, 8))[labels] + random.integers(0, 56, (200, 8, 8))
+    truth = np.eye(5, dtype=bool)[labels]
+    sets = truth | (random.random(truth.shape) < 0.4)
+
+    def dataset(sets: Mask, images: np.ndarray = images) -> PartialLabelDataset:
+        return PartialLabelDataset(sets, images=images, features=images.reshape(len(sets), -1))
+
+    yield "ordinary sets", dataset(sets)
+    yield "singleton sets", dataset(truth)
+    yield "sets of every label", dataset(np.ones_like(sets))
+    yield "a class in no set", dataset(np.pad(sets, ((0, 0), (1, 0))))
+    yield "duplicate images", dataset(sets, images[labels])
+    yield "three rows", dataset(sets[:3], images[:3])
+
+
+def check_adapter(
+    name: str, command: Sequence[str] = (), *, cwd: str | os.PathLike[str] = "."
+) -> None:
+    """Check the declaration of an installed adapter, and that its repo's imports are installed.
+
+    With `command`, a short training such as `["train.py", "--epochs", "1"]`, also run that three
+    times in `cwd`: pruning must change the losses, and removing nothing must not.
+    """
+    try:
+        adapter = installed().adapter(name)
+    except ClspError as error:
+        raise AssertionError(str(error)) from error
+    _check_declaration(adapter)
+    if command:
+        with tempfile.TemporaryDirectory() as scratch:
+            _check_training(adapter, command, Path(cwd), Path(scratch))
+
+
+def _check_declaration(adapter: Adapter) -> None:
+    _require(any(adapter.markers.values()), "It needs a marker with text, or it fits any folder.")
+    _require(adapter.seams, "It has no seam.")
+    targets = [seam.target for seam in adapter.seams]
+    _require(len(set(targets)) == len(targets), "It wraps one function twice.")
+    for target in targets:
+        _require(re.fullmatch(r"[\w.]+:[\w.]+", target), f"{target!r} is not module:function.")
+        _require(not target.startswith("__main__:"), "A seam cannot be in the script itself.")
+    if outputs := adapter.outputs:
+        for pattern in filter(None, (outputs.test_accuracy, outputs.train_accuracy, outputs.loss)):
+            _require(re.compile(pattern).groups == 1, f"{pattern!r} must have exactly one group.")
+    for module in adapter.requires:
+        try:
+            importlib.import_module(module)
+        except ImportError as error:
+            raise AssertionError(f"Its repo needs {module}: {error}") from error
+
+
+_LOSS_TRACER = """
+import os, wrapt
+
+@wrapt.when_imported("torch")
+def trace(torch):
+    backward = torch.Tensor.backward
+    def traced(loss, *args, **kwargs):
+        with open(os.environ["CLSP_CHECK_LOSSES"], "a") as file:
+            print(loss.sum().item(), file=file)
+        return backward(loss, *args, **kwargs)
+    torch.Tensor.backward = traced
+"""
+
+
+def _check_training(adapter: Adapter, command: Sequence[str], cwd: Path, scratch: Path) -> None:
+    (scratch / "sitecustomize.py").write_text(_LOSS_TRACER)
+    path = os.pathsep.join(filter(None, [str(scratch), os.environ.get("PYTHONPATH")]))
+
+    def train(arm: str, *options: str) -> tuple[list[str], float]:
+        losses, out = scratch / f"{arm}.txt", scratch / arm
+        losses.touch()
+        ours = ["--seed=0", "--extractor=pixels", f"--out={out}", *options]
+        done = subprocess.run(
+            [sys.executable, "-m", "clsp_plugin", "run", *ours, *command],
+            cwd=cwd,
+            env=os.environ | {"PYTHONPATH": path, "CLSP_CHECK_LOSSES": str(losses)},
+            capture_output=True,
+            text=True,
+        )
+        _require(done.returncode == 0, f"The {arm} run failed:\n{done.stderr[-2000:]}")
+        summary = json.loads((out / "summary.json").read_text())
+        _require(summary["adapter"] == adapter.name, f"{summary['adapter']} took this repo.")
+        missing = summary["true_label_missing_before"] or 0
+        _require(missing < 0.3, f"{missing:.0%} of its true labels are in no set: check the order.")
+        return sorted(losses.read_text().split()), summary["beta"]  # ranks write in any order
+
+    baseline, _ = train("baseline", "--method=none")
+    _require(baseline, "The command never called backward(), so there are no losses to compare.")
+    _require(train("idle", "--tau=0")[0] == baseline, "Removing nothing changed the losses.")
+    pruned, beta = train("pruned", "--tau=1")
+    _require(beta > 0, "Nothing could be removed. Check with larger candidate sets.")
+    _require(pruned != baseline, "Pruning left the losses as they were: they read another matrix.")

@@ -1,0 +1,1 @@
+"""A complete outside package for clsp-plugin."""

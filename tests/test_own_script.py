@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from torch.utils.data import DataLoader, Subset, TensorDataset
+from torchvision import datasets, transforms
+
+from clsp_plugin import ClspError, hookimpl, prune, prune_dataset
+from clsp_plugin.testing import check_plugin
+
+from .helpers import clusters, read_record
+
+FEATURES, SETS, LABELS = clusters(rows=60, spread=0.2)
+IMAGES = np.clip(FEATURES * 40 + 128, 0, 255).astype(np.uint8).reshape(60, 4, 4)
+OPTIONS = {"k": 8, "tau": 0.5, "extractor": "pixels"}
+
+
+def test_features_in_an_array_or_a_dataset():
+    expected = prune(FEATURES, SETS, k=8, tau=0.5).candidates
+    for data in (FEATURES, TensorDataset(torch.tensor(FEATURES), torch.tensor(LABELS))):
+        assert np.array_equal(prune_dataset(data, SETS, **OPTIONS), expected)
+
+
+def test_a_torchvision_dataset_is_read_without_its_augmentation(tmp_path):
+    (tmp_path / "all").mkdir()
+    for row, image in enumerate(IMAGES):
+        Image.fromarray(image).save(tmp_path / f"all/{row:02}.png")
+    augment = transforms.Compose([transforms.RandomCrop(2), transforms.ToTensor()])
+    folder = datasets.ImageFolder(tmp_path, augment)
+    state = torch.get_rng_state()
+    pruned = prune_dataset(Subset(folder, range(50)), SETS[:50], **OPTIONS)
+    assert np.array_equal(pruned, prune_dataset(IMAGES[:50], SETS[:50], **OPTIONS))
+    assert pruned.sum() < SETS[:50].sum()
+    assert folder.transform is augment
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_it_can_write_a_record(tmp_path):
+    pruned = prune_dataset(IMAGES, SETS, true_labels=LABELS, out=str(tmp_path), **OPTIONS)
+    summary, _, saved = read_record(tmp_path)
+    assert np.array_equal(saved, pruned)
+    assert (summary["adapter"], summary["alpha"]) == (None, 0)
+
+
+class Noisy(TensorDataset):
+    def __getitem__(self, row):
+        return torch.rand(4, 4), 0
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        (Noisy(torch.zeros(60)), {}, "it augments"),
+        (DataLoader(IMAGES), {}, "its .dataset"),
+        (IMAGES[:-1], {}, "59 images but 60"),
+        (IMAGES, {"tua": 0.5}, "Did you mean tau"),
+        (IMAGES, {"seed": 1}, "only applies to a script"),
+    ],
+)
+def test_bad_input(data, options, message):
+    with pytest.raises(ClspError, match=message):
+        prune_dataset(data, SETS, **options)
+
+
+def test_the_built_in_step_conforms():
+    check_plugin("clsp")
+
+
+def random_pick(sets):
+    scores = np.random.rand(*sets.shape) * sets
+    return scores == scores.max(axis=1, keepdims=True)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (random_pick, "two calls gave different sets"),
+        (lambda sets: sets & (np.arange(sets.shape[1]) > 0), "emptied rows"),
+        (lambda sets: sets if sets[3].any() else None, "With three rows.*IndexError"),
+    ],
+)
+def test_the_check_finds_faulty_steps(function, message):
+    class Plugin:
+        @hookimpl
+        def preprocess_candidates(self, dataset):
+            return function(dataset.candidates)
+
+    with pytest.raises(AssertionError, match=message):
+        check_plugin(Plugin())

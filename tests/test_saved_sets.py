@@ -1,0 +1,78 @@
+import json
+
+import numpy as np
+import pytest
+
+from clsp_plugin import ClspError, ClspWarning, TrainingSet, prune_dataset
+from clsp_plugin._data.settings import Settings
+from clsp_plugin._runs.run import prune_training_set
+
+from .helpers import FAST, SAMPLES, python, read_record, what_training_saw
+
+IMAGES = np.arange(40 * 4 * 4).reshape(40, 4, 4) % 251
+LABELS = np.arange(40) % 4
+SAVED = np.eye(4, dtype=bool)[LABELS] | np.eye(4, dtype=bool)[np.arange(40) // 10]
+
+
+def load(file, rows=slice(None), classes=4):
+    images = IMAGES[rows]
+    own = np.ones((len(images), classes))
+    data = TrainingSet(candidates=own, images=images, true_labels=LABELS[rows])
+    return prune_training_set(data, Settings(method="none", candidates=file))
+
+
+def test_a_record_replays_exactly_and_can_be_pruned_further(proden):
+    python(proden, "main.py", *FAST, "--clsp-seed=1", "--clsp-tau=0.2")
+    first = what_training_saw(proden)
+    replay = ["--clsp-candidates", "out/candidates.npz", "--clsp-seed=1"]
+    python(proden, "main.py", *replay, "--clsp-method=none")
+    assert what_training_saw(proden)["losses"] == first["losses"]
+
+    python(proden, "main.py", *FAST, *replay, "--clsp-seed=2", "--clsp-out=further")
+    _, original, pruned = read_record(proden / "further")
+    assert np.array_equal(original, read_record(proden / "out")[2])
+    assert pruned.sum() < original.sum()
+    assert np.allclose(what_training_saw(proden)["matrices"][0], pruned / pruned.sum(1)[:, None])
+
+
+def test_rows_are_matched_by_image(tmp_path):
+    np.savez(tmp_path / "sets.npz", candidates=SAVED, images=IMAGES / 255)
+    run = load(tmp_path / "sets.npz", slice(None, None, -3))
+    assert np.array_equal(run.pruned, SAVED[::-3])
+    assert not run.warnings
+
+
+def test_a_bare_matrix_is_matched_by_position_and_says_so(tmp_path):
+    np.save(tmp_path / "sets.npy", SAVED.astype("float32"))
+    run = load(tmp_path / "sets.npy")
+    assert np.array_equal(run.pruned, SAVED)
+    assert "by position" in run.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"candidates": SAVED, "images": IMAGES + 1}, "not about the same examples"),
+        ({"candidates": SAVED[:-1], "images": IMAGES}, "40 images for 39"),
+        ({"candidates": SAVED[:-1]}, "has 39 rows, and this run has 40"),
+        ({"candidates": np.roll(SAVED, 1, axis=0)}, "in another order"),
+        ({"candidates": np.roll(SAVED, 1, axis=1), "images": IMAGES}, "in another order"),
+        ({"candidates": np.ones((40, 5))}, "has 5 classes"),
+        ({"sets": SAVED}, "no array called 'candidates'"),
+        ({"candidates": np.array([{0}, {1}], dtype=object)}, "pickled objects are never loaded"),
+        ({"pruned": SAVED, "format_version": 99}, "newer release"),
+    ],
+)
+def test_sets_that_do_not_fit_are_refused(tmp_path, arrays, message):
+    np.savez(tmp_path / "sets.npz", **arrays)
+    with pytest.raises(ClspError, match=message):
+        load(tmp_path / "sets.npz")
+
+
+def test_a_version_1_record_still_opens(tmp_path):
+    sample = SAMPLES / "record-v1"
+    stored, _, pruned = read_record(sample)
+    assert np.array_equal(load(sample, slice(None, None, -1)).pruned, pruned[::-1])
+    with pytest.warns(ClspWarning, match="No label was removed"):
+        prune_dataset(IMAGES, SAVED, extractor="pixels", tau=0, out=tmp_path)
+    assert stored.keys() <= json.loads((tmp_path / "summary.json").read_text()).keys()
