@@ -1,0 +1,14 @@
+"""pip install, for a tox environment that borrows torch and torchvision from another."""
+
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+lender, *arguments = sys.argv[1:]
+packages = Path(sysconfig.get_path("purelib"))
+borrowed = Path(lender) / packages.relative_to(sys.prefix)
+if not (borrowed / "torch").is_dir():
+    sys.exit("Run `tox -e torch` first: this environment borrows torch from that one.")
+(packages / "borrowed_torch.pth").write_text(f"{borrowed}\n")
+sys.exit(subprocess.call([sys.executable, "-m", "pip", "install", *arguments]))
