@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from ._data.metrics import evaluate
     from ._data.result import PruneResult
     from ._features.extractor import Extractor
+    from ._methods.guarantee import sample_to_verify
     from ._methods.presets import paper_setting
     from ._methods.prune import prune
     from ._plugins.adapter import Adapter, Call, Outputs, Repair, Seam, TrainingSet
@@ -34,6 +35,7 @@ __all__ = [
     "paper_setting",
     "prune",
     "prune_dataset",
+    "sample_to_verify",
 ]
 
 # Names load on first use. The flag imports this package before the host script starts,
@@ -43,6 +45,7 @@ _HOMES = {
     "_data.metrics": ["evaluate"],
     "_data.result": ["PruneResult"],
     "_features.extractor": ["Extractor"],
+    "_methods.guarantee": ["sample_to_verify"],
     "_methods.presets": ["paper_setting"],
     "_methods.prune": ["prune"],
     "_plugins.adapter": ["Adapter", "Call", "Outputs", "Repair", "Seam", "TrainingSet"],

@@ -36,7 +36,8 @@ def test_the_bare_flag_works_beside_installed_packages_of_the_same_names(proden,
     site = write(tmp_path / "site", {"datasets/__init__.py": "", "utils/__init__.py": ""})
     done = python(proden, "main.py", "-seed", 0, "--clsp", path=[site])
     (record,) = (proden / "clsp-runs").iterdir()
-    assert assert_trained_on_pruned_sets(proden, record)["features"] == "dinov2"
+    summary = assert_trained_on_pruned_sets(proden, record)
+    assert (summary["method"], summary["features"]) == ("auto", "dinov2")
     assert "DEBUG" not in done.stderr
 
 
@@ -151,7 +152,7 @@ def test_a_script_in_another_folder_and_a_launcher_outside_any_repo(proden, tmp_
 
 def test_ready_features_replace_the_extractor(proden):
     np.save(proden / "features.npy", np.eye(6)[np.arange(120) % 6])
-    python(proden, "main.py", "--clsp-features", "features.npy", "--clsp-out", "out")
+    python(proden, "main.py", "-seed", 0, "--clsp-features=features.npy", "--clsp-out=out")
     assert assert_trained_on_pruned_sets(proden)["features"].endswith("features.npy")
 
 

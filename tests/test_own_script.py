@@ -12,6 +12,8 @@ from .helpers import clusters, read_record
 
 FEATURES, SETS, LABELS = clusters(rows=60, spread=0.2)
 IMAGES = np.clip(FEATURES * 40 + 128, 0, 255).astype(np.uint8).reshape(60, 4, 4)
+pytestmark = pytest.mark.filterwarnings("ignore:The error estimate")
+
 OPTIONS = {"k": 8, "tau": 0.5, "extractor": "pixels"}
 
 

@@ -22,7 +22,7 @@ def run(arguments: argparse.Namespace) -> int:
     from .._runs.run import prune_training_set
     from .._runs.summary import describe, summarize
 
-    settings = Settings(extractor="pixels", seed=arguments.seed, k=50, tau=0.6)
+    settings = Settings(extractor="pixels", seed=arguments.seed)
     random = np.random.default_rng(settings.seed)
     digits = load_digits()
     images, labels = digits.images / 16, digits.target

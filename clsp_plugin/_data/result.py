@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .inputs import Ints, Mask
+from .inputs import Floats, Ints, Mask
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -20,6 +20,12 @@ class PruneResult:
     method: str
     revision: int
     """Changes whenever the method's results do."""
+    estimated_error: float
+    """The expected alpha, as a fraction, found without true labels."""
+    reliable: bool
+    """False if there is a reason to doubt `estimated_error`."""
+    suspect_rows: Ints
+    """The rows whose every candidate looks wrong."""
     k: int
     tau: float | None
     neighbors: Ints
@@ -27,6 +33,12 @@ class PruneResult:
     warnings: tuple[str, ...] = ()
     # One value per candidate, in the order of np.nonzero(original): (n, C) can be huge.
     _votes: Ints
+    _probabilities: Floats
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        """(n, C): each original candidate's probability of being the true label."""
+        return self._spread(self._probabilities)
 
     @cached_property
     def votes(self) -> Ints:
@@ -42,5 +54,6 @@ class PruneResult:
         rows = len(self.original)
         return (
             f"<PruneResult {self.method}: {rows} rows, mean set size "
-            f"{self.original.sum() / rows:.2f} -> {self.candidates.sum() / rows:.2f}>"
+            f"{self.original.sum() / rows:.2f} -> {self.candidates.sum() / rows:.2f}, "
+            f"estimated error {self.estimated_error:.2%}>"
         )

@@ -8,7 +8,10 @@ from typing import Any
 
 from .errors import ClspError, suggest
 
-METHODS = ("vote", "none")
+METHODS = ("auto", "vote", "none")
+DEFAULT_MAX_ERROR = 0.005
+# The share of true labels lost from which a run warns, unless the user accepts more.
+WORRYING_LOSS = 0.02
 DEFAULT_EXTRACTOR = "dinov2"
 BUILT_IN_STEP = "clsp"
 
@@ -24,7 +27,10 @@ def _names(text: str) -> tuple[str, ...]:
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     method: str | None = _option(
-        None, str, "|".join(METHODS), "how to prune (default vote); none is the baseline arm"
+        None, str, "|".join(METHODS), "how to prune (default auto); none is the baseline arm"
+    )
+    max_error: float = _option(
+        DEFAULT_MAX_ERROR, float, "SHARE", "true labels that auto may lose (default 0.005)"
     )
     k: int | None = _option(None, int, "K", "neighbors that vote; implies vote")
     tau: float | None = _option(
@@ -52,13 +58,20 @@ class Settings:
     )
 
     def __post_init__(self) -> None:
+        wants_vote = self.k is not None or self.tau is not None
         if self.method is None:
-            object.__setattr__(self, "method", "vote")
+            object.__setattr__(self, "method", "vote" if wants_vote else "auto")
+        if self.method == "auto" and wants_vote:
+            raise ClspError("k and tau belong to the method vote. For auto, set max_error instead.")
+        require_range("max_error", self.max_error, Real, 0, 1)
         if self.method not in METHODS:
             raise ClspError(f"Unknown method {self.method!r}. {suggest(str(self.method), METHODS)}")
-        require_range("k", self.k, Integral, 1)
-        require_range("tau", self.tau, Real, 0, 1)
-        require_range("seed", self.seed, Integral, 0, 2**31 - 1)
+        if self.k is not None:
+            require_range("k", self.k, Integral, 1)
+        if self.tau is not None:
+            require_range("tau", self.tau, Real, 0, 1)
+        if self.seed is not None:
+            require_range("seed", self.seed, Integral, 0, 2**31 - 1)
         if not self.plugins:
             raise ClspError("The list of plugins is empty. For a baseline, use the method none.")
 
@@ -78,9 +91,6 @@ def to_settings(options: Mapping[str, Any]) -> Settings:
 
 
 def require_range(name: str, value: Any, kind: type, low: float, high: float | None = None) -> None:
-    """Check a number that may also be None."""
-    if value is None:
-        return
     is_number = isinstance(value, kind) and not isinstance(value, bool)
     if not (is_number and low <= value and (high is None or value <= high)):
         number = "a whole number" if kind is Integral else "a number"

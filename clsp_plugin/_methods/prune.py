@@ -1,19 +1,35 @@
 """The one entry to the methods."""
 
-import warnings
-from typing import Any
+from __future__ import annotations
 
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 from numpy.typing import NDArray
 
+from .._data.cache import digest
 from .._data.errors import ClspError, ClspWarning
-from .._data.inputs import Mask, as_candidates, as_features
+from .._data.inputs import Ints, Mask, as_candidates, as_features, read_only
 from .._data.result import PruneResult
-from .._data.settings import Settings
-from . import vote
+from .._data.settings import DEFAULT_MAX_ERROR, WORRYING_LOSS, Settings
+from . import auto, guarantee, vote
 from .neighbors import nearest_neighbors, unit_rows
 from .presets import CAUTIOUS
 
-REVISIONS = {"vote": vote.REVISION, "none": 1}
+if TYPE_CHECKING:
+    from .estimation.posterior import Estimate
+
+REVISIONS = {"auto": auto.REVISION, "vote": vote.REVISION}
+
+AUTO_NEIGHBORS = 50
+FEWEST_ROWS = 20
+# Below this, a handful of rows decides alpha, and few are held out for calibration.
+RELIABLE_ROWS = 1000
+MANY_SUSPECTS = 0.05
+
+# The last estimate, because trying several budgets or samples on one data set is common.
+_last: dict[bytes, tuple[Ints, Estimate]] = {}
 
 
 def prune(
@@ -21,8 +37,11 @@ def prune(
     candidates: Any,
     *,
     method: str | None = None,
+    max_error: float = DEFAULT_MAX_ERROR,
     k: int | None = None,
     tau: float | None = None,
+    verified: Any = None,
+    confidence: float = 0.95,
 ) -> PruneResult:
     """Remove likely false labels from the candidate sets of n examples and C classes.
 
@@ -30,15 +49,26 @@ def prune(
         features: a real (n, d) array or tensor.
         candidates: an (n, C) matrix, dense or sparse, whose positive entries are the
             candidates; or one list of class numbers per row, like `[[0, 2], [1]]`.
-        method: "vote", the paper's rule.
+        method: "auto", the default, or "vote", the paper's rule. `k` or `tau` implies "vote".
+        max_error: the share of rows that may lose their true label. "vote" cannot aim at it,
+            and only warns when it is far beyond.
         k: how many neighbors vote. Default 5.
-        tau: the share of each row's false candidates that may go. Default 0.1.
+        tau: the share of each row's false candidates that the vote may remove. Default 0.1.
+        verified: `{row: true label}` for a random sample, as from `sample_to_verify`. With it,
+            `max_error` is guaranteed instead of estimated.
+        confidence: the probability with which that guarantee holds.
     """
-    settings = Settings(method=method, k=k, tau=tau)
+    settings = Settings(method=method, max_error=max_error, k=k, tau=tau)
     if settings.method == "none":
         raise ClspError("The method none is a training run's baseline; prune() has no use for it.")
+    guarantee.require_confidence(confidence)
     mask = as_candidates(candidates)
-    result = run_method(as_features(features, len(mask)), mask, settings)
+    if verified is not None:
+        if settings.method == "vote":
+            raise ClspError("Only the method auto uses verified rows. Leave out method, k and tau.")
+        verified = guarantee.as_verified(verified, mask.shape)
+        guarantee.require_enough(len(mask), len(verified[0]), max_error, confidence)
+    result = run_method(as_features(features, len(mask)), mask, settings, verified, confidence)
     for message in result.warnings:
         warnings.warn(message, ClspWarning, stacklevel=2)
     return result
@@ -49,20 +79,112 @@ def require_enough_rows(k: int | None, rows: int) -> None:
         raise ClspError(f"k is {k}, but each of the {rows} rows has {rows - 1} others. Lower k.")
 
 
-def run_method(features: NDArray[Any], candidates: Mask, settings: Settings) -> PruneResult:
+def run_method(
+    features: NDArray[Any],
+    candidates: Mask,
+    settings: Settings,
+    verified: tuple[Ints, Ints] | None = None,
+    confidence: float = 0.95,
+) -> PruneResult:
     """`prune` on inputs that are already checked."""
     require_enough_rows(settings.k, len(candidates))
-    k = int(settings.k or min(CAUTIOUS.k, len(candidates) - 1))
-    tau = CAUTIOUS.tau if settings.tau is None else float(str(settings.tau))
-    neighbors = nearest_neighbors(unit_rows(features), k)
+    neighbors, estimate = _estimate(features, candidates)
+    probabilities, max_error, tau = estimate.probabilities, float(settings.max_error), None
+    if settings.method == "vote":
+        tau = CAUTIOUS.tau if settings.tau is None else float(str(settings.tau))
+        k = int(settings.k or min(CAUTIOUS.k, len(candidates) - 1))
+        neighbors = nearest_neighbors(unit_rows(features), k)
     votes = vote.down_votes(candidates, neighbors)
-    return PruneResult(
-        candidates=vote.keep_by_vote(candidates, votes, tau),
-        original=candidates,
-        method="vote",
-        revision=vote.REVISION,
-        k=k,
-        tau=tau,
-        neighbors=neighbors,
-        _votes=votes,
+
+    if tau is not None:
+        kept = vote.keep_by_vote(candidates, votes, tau)
+    elif verified is not None:
+        order, _ = auto.removal_order(candidates, probabilities, max_error)
+        kept = guarantee.certified(candidates, order, verified, max_error, confidence)
+    elif estimate.informative:
+        kept = auto.without(candidates, auto.within_budget(candidates, probabilities, max_error))
+    else:
+        kept = candidates.copy()
+
+    at_risk = candidates & ~kept
+    if verified is not None:
+        at_risk[verified[0]] = False
+    expected = float(probabilities[at_risk[candidates]].sum(dtype=np.float64)) / len(candidates)
+    nothing_to_prune = len(probabilities) == len(candidates)
+    doubts = [] if nothing_to_prune else _doubts(estimate, len(candidates))
+    messages = (
+        [] if verified is not None else _warnings(doubts, estimate, settings, expected, len(kept))
     )
+    return PruneResult(
+        candidates=kept,
+        original=candidates,
+        method=str(settings.method),
+        revision=REVISIONS[str(settings.method)],
+        estimated_error=expected,
+        reliable=not doubts,
+        suspect_rows=read_only(estimate.suspect_rows),
+        k=neighbors.shape[1],
+        tau=tau,
+        neighbors=read_only(neighbors),
+        warnings=tuple(messages),
+        _votes=votes,
+        _probabilities=probabilities,
+    )
+
+
+def _estimate(features: NDArray[Any], candidates: Mask) -> tuple[Ints, Estimate]:
+    from .estimation.posterior import estimate, no_estimate
+    from .estimation.predictors import standardized
+
+    key = digest(features, candidates)
+    if (found := _last.get(key)) is None:
+        unit = standardized(features)
+        neighbors = nearest_neighbors(unit, min(AUTO_NEIGHBORS, len(unit) - 1))
+        has_choice = np.count_nonzero(candidates) > len(candidates)
+        if len(unit) >= FEWEST_ROWS and has_choice and unit.any():
+            found = neighbors, estimate(unit, neighbors, candidates)
+        else:
+            found = neighbors, no_estimate(candidates)
+        _last.clear()
+        _last[key] = found
+    return found
+
+
+def _doubts(estimate: Estimate, rows: int) -> list[str]:
+    reasons = {
+        "the features do not predict the candidate sets (check that the rows are in the same "
+        "order, or use other features)": not estimate.informative,
+        "similar examples share false candidates, which can pass for true labels": (
+            estimate.dependent
+        ),
+        f"{rows} rows are few": rows < RELIABLE_ROWS,
+    }
+    return [reason for reason, holds in reasons.items() if holds]
+
+
+def _warnings(
+    doubts: list[str], estimate: Estimate, settings: Settings, error: float, rows: int
+) -> list[str]:
+    messages = []
+    is_auto = settings.method == "auto"
+    if doubts:
+        response = ""
+        if is_auto and not estimate.informative:
+            response = " Nothing was pruned."
+        elif is_auto and estimate.dependent:
+            response = " Less was pruned for that reason."
+        messages.append(
+            f"The error estimate is unreliable here: {', and '.join(doubts)}.{response} "
+            "Verified rows give a guarantee instead."
+        )
+    if is_auto and (share := len(estimate.suspect_rows) / rows) > MANY_SUSPECTS:
+        messages.append(
+            f"{share:.0%} of the sets do not fit their features, as when sets "
+            "lack the true label. That leaves little that is safe to prune."
+        )
+    if not is_auto and error > max(WORRYING_LOSS, settings.max_error):
+        messages.append(
+            f"This k and tau look destructive: they remove the true label from about {error:.1%} "
+            "of the rows. Lower them, or use the method auto."
+        )
+    return messages

@@ -26,7 +26,8 @@ _FIELDS = [field.name for field in fields(PruneResult) if field.name != "origina
 
 
 def cached_result(features: NDArray[Any], candidates: Mask, settings: Settings) -> PruneResult:
-    key = digest(features, candidates, REVISIONS, settings.method, settings.k, settings.tau)
+    choices = settings.method, settings.max_error, settings.k, settings.tau
+    key = digest(features, candidates, REVISIONS, choices)
     path = cache_dir() / f"results-v{FORMAT_VERSION}" / f"{key.hex()}.npz"
     # Ranks that hold the same sets wait here for the first. A cache that cannot be written
     # costs only time, so its errors are not the run's.

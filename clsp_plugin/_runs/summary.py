@@ -9,12 +9,12 @@ import numpy as np
 
 from .._data.errors import listing
 from .._data.metrics import evaluate, removed_share
+from .._data.settings import WORRYING_LOSS
 from .run import Run
 
-# Shares of true labels lost, in all rows and in one class, from which a run warns.
-WORRYING_LOSS = 0.02
+# The share of its true labels that a class must lose to count as starved.
 WORRYING_CLASS_LOSS = 0.25
-# A class is starved when it loses most of its rows and keeps fewer than this.
+# Without true labels, a class is starved when it loses most of its rows and keeps fewer than this.
 FEWEST_ROWS = 3
 
 _LIBRARIES = ("clsp-plugin", "numpy", "torch", "torchvision", "timm", "transformers")
@@ -27,7 +27,8 @@ def summarize(run: Run) -> dict[str, Any]:
     return {
         "method": result.method if result else "custom" if run.steps else "none",
         "method_revision": result.revision if result else None if run.steps else 1,
-        "k": result.k if result else None,
+        "max_error": run.dataset.settings.max_error if result and result.tau is None else None,
+        "k": result.k if result and result.tau is not None else None,
         "tau": result.tau if result else None,
         "steps": [{"name": step.name, "removed": step.removed} for step in run.steps],
         "features": run.feature_source if result else None,
@@ -38,6 +39,9 @@ def summarize(run: Run) -> dict[str, Any]:
         "mean_size_after": np.count_nonzero(run.pruned) / rows,
         "alpha": scores.alpha if scores else None,
         "beta": removed_share(run.original, run.pruned),
+        "estimated_error": result.estimated_error if result else None,
+        "estimate_reliable": result.reliable if result else None,
+        "suspect_rows": result.suspect_rows.tolist() if result else None,
         "f_score": scores.f_score if scores else None,
         "true_label_missing_before": (
             None if labels is None else float(np.mean(~run.original[np.arange(rows), labels]))
@@ -62,7 +66,7 @@ def _warnings(run: Run, alpha: float) -> list[str]:
     ]
     if run.steps and not any(step.removed for step in run.steps):
         found.append("No label was removed: training sees the same sets as without pruning.")
-    if alpha > WORRYING_LOSS:
+    if alpha > max(WORRYING_LOSS, 2 * run.dataset.settings.max_error):
         found.append(
             f"Pruning removed the true label from {alpha:.1%} of the rows. "
             "Prune less, or use better features."
@@ -94,13 +98,17 @@ def describe(summary: dict[str, Any]) -> list[str]:
     if summary["method_revision"] is not None:
         method[0] += f" (revision {summary['method_revision']})"
     method += [
-        f"{key} {summary[key]}" for key in ("k", "tau", "features") if summary[key] is not None
+        f"{key} {summary[key]}"
+        for key in ("max_error", "k", "tau", "features")
+        if summary[key] is not None
     ]
     if saved := summary["settings"]["candidates"]:
         method.append(f"sets from {saved}")
     if len(summary["steps"]) > 1 or summary["method"] == "custom":
         method += [f"step {step['name']} removed {step['removed']}" for step in summary["steps"]]
     alpha = "unknown (no true labels)" if summary["alpha"] is None else f"{summary['alpha']:.2%}"
+    if summary["estimated_error"] is not None:
+        alpha += f", estimated {summary['estimated_error']:.2%}"
     if summary["true_label_missing_before"]:
         alpha += f" ({summary['true_label_missing_before']:.2%} of rows never had their true label)"
     return [

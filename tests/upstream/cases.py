@@ -32,14 +32,16 @@ class Case:
     """Evaluated where the script calls backward(): the batch's rows, then what the loss read."""
 
 
-def lay_out(dataset, root):
+def lay_out(dataset, root, cifar10_rows=60):
     """A data set where torchvision looks for it."""
     if folder := {"mnist": "MNIST", "kmnist": "KMNIST"}.get(dataset):
         data.idx_files(root / folder / "raw")
     elif dataset in ("fmnist", "fashion"):
         data.idx_files(root / "FashionMNIST/raw")
+    elif dataset == "cifar10":
+        data.cifar10(root, cifar10_rows)
     else:
-        {"cifar10": data.cifar10, "cifar100": data.cifar100, "svhn": data.svhn}[dataset](root)
+        {"cifar100": data.cifar100, "svhn": data.svhn}[dataset](root)
 
 
 def is_grey(dataset):
@@ -47,6 +49,8 @@ def is_grey(dataset):
 
 
 CLASSES = {"cifar10": 10, "cifar100": 100, "cub200": 200, "sun397": 397}
+# With fewer rows, the bare flag finds no evidence and removes nothing.
+ENOUGH_FOR_AUTO = 130
 CONFIDENCE = "index, loss_fn.confidence[index], Y"
 
 
@@ -56,12 +60,12 @@ def pico(script, dataset):
             data.cub_pickles(repo / "data/cub200")
             data.untrained_imagenet_weights(repo)
         else:
-            lay_out(dataset, repo / "data")
+            lay_out(dataset, repo / "data", ENOUGH_FOR_AUTO)
 
     command = (
         f"{script} --dataset {dataset} --num-class {CLASSES[dataset]} --seed 123 --cosine "
         "--multiprocessing-distributed --world-size 1 --rank 0 --dist-url file://{repo}/meeting "
-        "--epochs 1 -b 16 --moco_queue 32 --prot_start 0 --partial_rate 0.5"
+        "--epochs 1 -b 16 --moco_queue 32 --prot_start 0 --partial_rate 0.3"
     )
     command += " --hierarchical" * (dataset == "cifar100")
     command += " --chosen_neighbors 4" * ("plus" in script)
@@ -127,7 +131,7 @@ def able(dataset):
     def prepare(repo):
         if is_grey(dataset):
             folder = {"mnist": "MNIST", "kmnist": "KMNIST", "fmnist": "FashionMNIST"}[dataset]
-            data.idx_files(repo / "data" / folder / "raw", 60)
+            data.idx_files(repo / "data" / folder / "raw", ENOUGH_FOR_AUTO)
             network = "utils.utils_mlp", "mlp_partialize(784, 10)"
         else:
             lay_out(dataset, repo / "data")
@@ -156,11 +160,11 @@ def generator_weights(repo, dataset, package, folder):
 def idgp(script, dataset):
     def prepare(repo):
         lay_out(dataset, repo / "data")
-        generator_weights(repo, dataset, "partial_models_ins", "elsewhere")
+        generator_weights(repo, dataset, "partial_models_ins", "weights")
 
     model = "mlp" if is_grey(dataset) else "resnet"
     command = f"{script} --ds {dataset} --mo {model} --ep 2 --warm_up 1 --bs 16"
-    command += " --clsp-weights elsewhere"
+    command += " --clsp-weights weights"
     return Case(
         "idgp", f"{script}-{dataset}", command, prepare, "indexes, d_array[indexes], targets"
     )
@@ -187,7 +191,7 @@ def pop(dataset, generator="random"):
     return Case("pop", f"{dataset}-{generator}", command, prepare, "indexes, confidence[indexes]")
 
 
-SINKHORN = "--imb_ratio 2 -b 16 --queue_length 2 --est_epochs 1 --epochs 1 --partial_rate 0.5"
+SINKHORN = "--imb_ratio 2 -b 16 --queue_length 2 --est_epochs 1 --epochs 1 --partial_rate 0.3"
 
 
 def solar(script, dataset):
@@ -197,7 +201,7 @@ def solar(script, dataset):
         elif dataset == "sun397":
             data.sun397(repo / "sun397")
         else:
-            return lay_out(dataset, repo / "data")
+            return lay_out(dataset, repo / "data", ENOUGH_FOR_AUTO)
         return data.untrained_imagenet_weights(repo)
 
     command = f"{script} --dataset {dataset} --num-class {CLASSES[dataset]} --data-dir {dataset}"
@@ -209,12 +213,18 @@ def records(script, dataset):
     if script == "train.py":
         command += (
             "--multiprocessing_distributed --world_size 1 --rank 0 --records --upd_start 1 -b 16 "
-            "--dist_url file://{repo}/meeting --imb_factor 0.5 --epochs 1 --partial_rate 0.5"
+            "--dist_url file://{repo}/meeting --imb_factor 0.5 --epochs 1 --partial_rate 0.3"
         )
     else:
         command += SINKHORN
     name = f"{script}-{dataset}"
-    return Case("records", name, command, lambda repo: lay_out(dataset, repo / "data"), CONFIDENCE)
+    return Case(
+        "records",
+        name,
+        command,
+        lambda repo: lay_out(dataset, repo / "data", ENOUGH_FOR_AUTO),
+        CONFIDENCE,
+    )
 
 
 def plench(dataset):

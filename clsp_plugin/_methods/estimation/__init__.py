@@ -1,0 +1,6 @@
+"""Each candidate's probability of being the true label, found without true labels.
+
+docs/methods.md explains the steps. `predictors` guesses a row's class from the other rows,
+`calibration` turns the guesses into probabilities, `set_model` says how false candidates arise,
+and `posterior` alternates between them and checks the outcome.
+"""

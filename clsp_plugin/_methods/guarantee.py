@@ -1,0 +1,116 @@
+"""A distribution-free bound on alpha, from a random sample of checked rows.
+
+The removal order is fixed before the sample is looked at. Walk along it, and note each row whose
+true label goes. Because the sample is random, the checked rows are spread at random among those
+losses, so their count is hypergeometric, whatever the data. This is fixed-sequence testing with
+exact tests: stop just before the first checked loss that the confidence does not allow.
+"""
+
+import math
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from .._data.errors import ClspError, name_rows
+from .._data.inputs import Ints, Mask
+from .._data.settings import DEFAULT_MAX_ERROR, require_range
+from .auto import without
+
+
+def allowed_losses(rows: int, checked: int, max_error: float, confidence: float) -> int:
+    """How many checked rows may lose their label. -1 if not even none proves anything."""
+    from scipy.stats import hypergeom
+
+    too_many = math.floor(max_error * (rows - checked) + 1e-9) + 1
+    if too_many > rows - checked:
+        return checked
+    seen = np.arange(checked + 1)
+    # The chance that too many unchecked losses come before checked loss number seen + 1.
+    risk = hypergeom.cdf(seen, rows, checked, too_many + seen)
+    return int(np.argmax(np.append(risk, np.inf) > 1 - confidence)) - 1
+
+
+def rows_needed(rows: int, max_error: float, confidence: float) -> int:
+    """The smallest sample that certifies any pruning at all."""
+    from scipy.stats import hypergeom
+
+    checked = np.arange(1, rows)
+    too_many = np.floor(max_error * (rows - checked) + 1e-9) + 1
+    for part in np.array_split(np.arange(len(checked)), rows // 2000 + 1):
+        enough = hypergeom.pmf(0, rows, checked[part], too_many[part]) <= 1 - confidence
+        if enough.any():
+            return int(checked[part][enough.argmax()])
+    return rows
+
+
+def require_confidence(confidence: float) -> None:
+    if not (isinstance(confidence, Real) and 0 < confidence < 1):
+        raise ClspError(f"confidence must be between 0 and 1, like 0.95; got {confidence!r}.")
+
+
+def sample_to_verify(
+    rows: int,
+    size: int | None = None,
+    *,
+    max_error: float = DEFAULT_MAX_ERROR,
+    confidence: float = 0.95,
+    seed: int = 0,
+) -> list[int]:
+    """Draw the row numbers to check by eye, for `prune(verified=...)`.
+
+    Without `size`, the fewest that can certify `max_error`. More rows allow more pruning.
+    """
+    require_range("rows", rows, Integral, 1)
+    require_range("max_error", max_error, Real, 0, 1)
+    require_confidence(confidence)
+    size = rows_needed(rows, max_error, confidence) if size is None else size
+    require_range("size", size, Integral, 1, rows)
+    return sorted(np.random.default_rng(seed).permutation(rows)[:size].tolist())
+
+
+def as_verified(verified: Any, shape: tuple[int, ...]) -> tuple[Ints, Ints]:
+    """The rows and the labels of a `{row: label}` mapping."""
+    if not isinstance(verified, Mapping):
+        raise ClspError("The verified rows must be a mapping, like {row: true label}.")
+    pairs = [[getattr(n, "item", lambda n=n: n)() for n in pair] for pair in verified.items()]
+    bad = [
+        pair[0]
+        for pair in pairs
+        if not all(
+            isinstance(n, Real) and n in range(end) for n, end in zip(pair, shape, strict=True)
+        )
+    ]
+    if bad:
+        raise ClspError(
+            f"Verified rows run from 0 to {shape[0] - 1} and their labels from 0 to "
+            f"{shape[1] - 1}, but see {name_rows(bad)}."
+        )
+    table = np.array(pairs, dtype=np.int64).reshape(-1, 2)
+    return table[:, 0], table[:, 1]
+
+
+def require_enough(rows: int, checked: int, max_error: float, confidence: float) -> None:
+    if allowed_losses(rows, checked, max_error, confidence) < 0:
+        raise ClspError(
+            f"{checked} verified rows cannot certify max_error={max_error} with confidence "
+            f"{confidence}. Verify {rows_needed(rows, max_error, confidence)} random rows "
+            "(sample_to_verify draws them), or raise max_error."
+        )
+
+
+def certified(
+    candidates: Mask, order: Ints, verified: tuple[Ints, Ints], max_error: float, confidence: float
+) -> Mask:
+    rows, labels = verified
+    truth = np.zeros_like(candidates)
+    truth[rows, labels] = True
+    checked_losses = np.flatnonzero(truth[candidates][order])
+    allowed = allowed_losses(len(candidates), len(rows), max_error, confidence)
+    stop = checked_losses[allowed] if allowed < len(checked_losses) else len(order)
+    kept = without(candidates, order[:stop])
+    # A checked row keeps just its label, unless its set never had it.
+    known = rows[candidates[rows, labels]]
+    kept[known] = truth[known]
+    return kept

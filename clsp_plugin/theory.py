@@ -1,0 +1,143 @@
+"""The paper's error bounds for the method "vote", and the quantities that they rest on.
+
+Data is (k, delta, rho)-distinguishable if each of a row's k neighbors holds the row's true label
+with probability at least 1 - delta, and any one of its false candidates with at most rho.
+"""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.stats import binom
+
+from ._data.errors import ClspError
+from ._data.inputs import Floats, Ints, as_candidates, as_features, as_labels
+from ._data.settings import DEFAULT_MAX_ERROR, require_range
+from ._methods.guarantee import as_verified
+from ._methods.neighbors import nearest_neighbors, unit_rows
+from ._methods.presets import VoteSetting
+from ._methods.prune import require_enough_rows
+from ._methods.vote import down_votes, keep_by_vote, most_removed
+
+__all__ = ["distinguishability", "error_bound", "extra_error_bound", "suggest_vote_setting"]
+
+_KS = (5, 10, 20, 50, 100, 150)
+_TAUS = tuple(tenths / 10 for tenths in range(11))
+
+
+def _terms(k: int, delta: float, rho: float) -> tuple[Floats, Floats]:
+    """For j = 1..k down-votes on the true label: their chance, and the chance that a false
+    candidate gets fewer, which is the paper's incomplete beta function."""
+    j = np.arange(1, k + 1)
+    return binom.pmf(j, k, delta), binom.sf(k - j, k, rho)
+
+
+def _check(k: int, delta: float, rho: float, size: int, **gammas: int) -> None:
+    require_range("k", k, Integral, 1)
+    require_range("delta", delta, Real, 0, 1)
+    require_range("rho", rho, Real, 0, 1)
+    require_range("size", size, Integral, 1)
+    for name, gamma in gammas.items():
+        require_range(name, gamma, Integral, 0, size - 1)
+
+
+def error_bound(k: int, delta: float, rho: float, size: int, gamma: int) -> float:
+    """Theorem 1: the chance of losing the true label when up to `gamma` of `size` labels go."""
+    _check(k, delta, rho, size, gamma=gamma)
+    chance, outvoted = _terms(k, delta, rho)
+    return min(float(chance @ binom.sf(size - 1 - gamma, size - 1, outvoted)), 1.0)
+
+
+def extra_error_bound(
+    k: int, delta: float, rho: float, size: int, gamma1: int, gamma2: int
+) -> float:
+    """Theorem 2: how much that chance grows when `gamma1` is raised to `gamma2`."""
+    _check(k, delta, rho, size, gamma1=gamma1, gamma2=gamma2)
+    if gamma2 < gamma1:
+        raise ClspError(f"gamma2 must be at least gamma1, got {gamma2} and {gamma1}. Swap them.")
+    chance, outvoted = _terms(k, delta, rho)
+    # A sum of small terms: the difference of two bounds would cancel to zero.
+    counts = np.arange(size - gamma2, size - gamma1)[:, None]
+    terms = np.exp(binom.logpmf(counts, size - 1, outvoted))
+    return min(float(terms.sum(axis=0) @ chance), 1.0)
+
+
+class Distinguishability(NamedTuple):
+    k: int
+    delta: float
+    rho: float
+
+
+class _Neighborhoods:
+    """The neighbors of all rows, and the labelled rows whose sets hold their labels."""
+
+    def __init__(
+        self, features: Any, candidates: Any, labels: Any, ks: Sequence[int] | None
+    ) -> None:
+        self.sets = sets = as_candidates(candidates)
+        if isinstance(labels, Mapping):
+            rows, truth = as_verified(labels, sets.shape)
+        else:
+            rows, truth = np.arange(len(sets)), as_labels(labels, sets.shape)
+        self.rows, self.truth = rows[sets[rows, truth]], truth[sets[rows, truth]]
+        if not len(self.rows):
+            raise ClspError("No labelled row has its label among its candidates. Check the labels.")
+        self.ks = [k for k in _KS if k < len(sets)] or [1] if ks is None else list(ks)
+        for k in self.ks:
+            require_range("k", k, Integral, 1)
+            require_enough_rows(k, len(sets))
+        unit = unit_rows(as_features(features, len(sets)))
+        self._neighbors = nearest_neighbors(unit, max(self.ks, default=0))
+
+    def votes(self, k: int) -> Ints:
+        """(labelled rows, C) down-votes, zero outside the sets."""
+        table = np.zeros(self.sets.shape, dtype=np.int32)
+        table[self.sets] = down_votes(self.sets, self._neighbors[:, :k])
+        return table[self.rows]
+
+    def rates(self, k: int, votes: Ints) -> Distinguishability:
+        true_cells = np.arange(len(self.rows)), self.truth
+        holding = (1 - votes / k) * self.sets[self.rows]
+        delta = 1 - holding[true_cells].mean()
+        holding[true_cells] = 0
+        return Distinguishability(k, float(delta), float(holding.max(axis=1).mean()))
+
+
+def distinguishability(
+    features: Any, candidates: Any, labels: Any, ks: Sequence[int] | None = None
+) -> list[Distinguishability]:
+    """Measure (k, delta, rho) for each k, as means over the labelled rows.
+
+    `labels` is one true label per row, or `{row: label}` for some. Delta is the share of
+    neighbors that lack the row's label, and rho the largest share that hold one false candidate.
+    """
+    data = _Neighborhoods(features, candidates, labels, ks)
+    return [data.rates(k, data.votes(k)) for k in data.ks]
+
+
+def suggest_vote_setting(
+    features: Any, candidates: Any, labels: Any, *, max_error: float = DEFAULT_MAX_ERROR
+) -> VoteSetting:
+    """The (k, tau) that removes most within `max_error`; tau is 0 if none stays within it.
+
+    Theorem 1 at the measured delta and rho must allow it, and so must the labelled rows' own
+    losses: the mean rates hide the few hard rows that cause most of them.
+    """
+    require_range("max_error", max_error, Real, 0, 1)
+    data = _Neighborhoods(features, candidates, labels, None)
+    sets = data.sets[data.rows]
+    sizes, counts = np.unique(sets.sum(axis=1), return_counts=True)
+    options = []
+    for k in data.ks:
+        votes = data.votes(k)
+        rates = data.rates(k, votes)
+        for tau in _TAUS:
+            gammas = most_removed(sizes, tau)
+            bounds = [error_bound(*rates, *pair) for pair in zip(sizes, gammas, strict=True)]
+            kept = keep_by_vote(sets, votes[sets], tau)
+            lost = np.mean(~kept[np.arange(len(sets)), data.truth])
+            if max(np.average(bounds, weights=counts), lost) > max_error:
+                break
+            options.append((kept.sum(), lost, VoteSetting(k, tau)))
+    return min(options)[2]

@@ -1,0 +1,73 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from clsp_plugin import ClspError, evaluate, prune, sample_to_verify
+from clsp_plugin._methods.guarantee import certified
+
+from .helpers import clusters
+
+FEATURES, SETS, LABELS = clusters(rows=1000, spread=1.5)
+
+
+def known(rows):
+    return {row: LABELS[row] for row in rows}
+
+
+def test_the_guarantee_is_exact_over_every_possible_sample():
+    """The worst case: each removal destroys a true label."""
+    sets, order = np.ones((14, 2), dtype=bool), np.arange(14) * 2
+    samples = [np.array(rows) for rows in itertools.combinations(range(14), 6)]
+    broken = 0
+    for rows in samples:
+        kept = certified(sets, order, (rows, np.zeros(6, int)), max_error=0.5, confidence=0.8)
+        broken += np.mean(~np.delete(kept[:, 0], rows)) > 0.5
+    assert 0.05 < broken / len(samples) <= 0.2
+
+
+@pytest.mark.parametrize("useless", [False, True])
+def test_alpha_rarely_exceeds_the_budget(useless):
+    features = np.random.default_rng(0).permutation(FEATURES) if useless else FEATURES
+    scores = []
+    for seed in range(100):
+        checked = sample_to_verify(1000, 200, seed=seed)
+        result = prune(features, SETS, max_error=0.04, verified=known(checked), confidence=0.9)
+        assert np.array_equal(result.candidates[checked], np.eye(5)[LABELS[checked]])
+        rest = np.delete(np.arange(1000), checked)
+        scores.append(evaluate(SETS[rest], result.candidates[rest], LABELS[rest]))
+    assert sum(score.alpha > 0.04 for score in scores) <= 16
+    assert np.mean([score.beta for score in scores]) > (0.02 if useless else 0.6)
+
+
+def test_too_few_rows_are_told_how_many_are_needed():
+    enough = sample_to_verify(1000, max_error=0.02)
+    assert (
+        prune(FEATURES, SETS, max_error=0.02, verified=known(enough)).candidates.sum() < SETS.sum()
+    )
+    with pytest.raises(ClspError, match=f"Verify {len(enough)} random rows"):
+        prune(FEATURES, SETS, max_error=0.02, verified=known(enough[1:]))
+    # For large data it is the familiar log(0.05) / log(1 - max_error).
+    assert len(sample_to_verify(10**6, max_error=0.02)) == 149
+
+
+def test_a_verified_label_outside_its_set_is_not_added():
+    row = np.flatnonzero(~SETS[:, 0])[0]
+    result = prune(FEATURES, SETS, max_error=0.1, verified=known(range(100)) | {row: 0})
+    assert not result.candidates[row, 0]
+    assert result.candidates[row].any()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"verified": {}}, "0 verified rows cannot certify"),
+        ({"verified": [1, 2]}, "must be a mapping"),
+        ({"verified": {3: 5, -1: 0, 7: "cat"}}, "see rows 3, -1, 7"),
+        ({"verified": {0: 0}, "k": 5}, "Only the method auto"),
+        ({"verified": {0: 0}, "confidence": 95}, "like 0.95"),
+    ],
+)
+def test_bad_input(options, message):
+    with pytest.raises(ClspError, match=message):
+        prune(FEATURES, SETS, **options)
