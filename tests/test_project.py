@@ -1,0 +1,61 @@
+"""The layout, the declared bounds and the docs stay true."""
+
+import ast
+import configparser
+import re
+
+import pytest
+
+import clsp_plugin
+
+from .helpers import ROOT, python
+from .upstream.cases import SCRIPTS
+
+LAYERS = ["_data", "_methods", "_features", "_plugins", "_runs", "_host", "_compare", "_cli"]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def python_blocks(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def test_imports_point_one_way():
+    for level, layer in enumerate(LAYERS):
+        for file in (ROOT / "clsp_plugin" / layer).rglob("*.py"):
+            for node in ast.walk(ast.parse(file.read_text())):
+                if isinstance(node, ast.ImportFrom) and node.module:
+                    above = {*LAYERS[level + 1 :], "clsp_adapters"}
+                    assert node.module.partition(".")[0] not in above, file
+
+
+def test_every_public_name_loads_and_is_documented():
+    manual = (ROOT / "docs/api.md").read_text()
+    for name in clsp_plugin.__all__:
+        assert getattr(clsp_plugin, name)
+        assert f"`{name}" in manual
+
+
+def test_the_oldest_environment_pins_every_lower_bound():
+    config = configparser.ConfigParser()
+    config.read(ROOT / "setup.cfg")
+    bounds = [
+        f"{line.replace('>=', '==')}.*" for line in config["options"]["install_requires"].split()
+    ]
+    assert (ROOT / ".ci/oldest.txt").read_text().splitlines()[1:] == bounds
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if python_blocks(p)], ids=lambda p: p.name)
+def test_the_examples_of_a_page_run(page, tmp_path):
+    python(tmp_path, "-c", "\n".join(python_blocks(page)))
+
+
+def test_the_manual_quotes_the_example_package():
+    blocks = python_blocks(ROOT / "docs/plugins.md")
+    for name in ("adapter", "step"):
+        assert (ROOT / f"examples/clsp-example/clsp_example/{name}.py").read_text() in blocks
+
+
+def test_the_manual_lists_the_commands_that_the_upstream_tests_run():
+    manual = (ROOT / "docs/adapters.md").read_text()
+    for case in SCRIPTS:
+        assert f"`python {case.command.format(repo='$PWD')} --clsp`" in manual
