@@ -37,6 +37,7 @@ def test_probabilities_are_calibrated():
         assert truth[among].mean() == pytest.approx(probabilities[among].mean(), abs=0.06)
 
 
+@quiet
 def test_a_larger_budget_removes_more_and_none_removes_nothing():
     kept = [prune(FEATURES, SETS, max_error=e).candidates.sum() for e in (0, 0.001, 0.01, 1)]
     assert kept[0] == SETS.sum() > kept[1] > kept[2] > kept[3] == 2000
@@ -124,3 +125,24 @@ def test_any_small_input_gives_a_valid_result(seed, rows, classes, width):
 def test_bad_options(options, message):
     with pytest.raises(ClspError, match=message):
         prune(FEATURES, SETS, **options)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_label_in_most_sets_is_noticed(seed):
+    features, sets, labels = clusters(1200, 4, 0.3, seed, spread=2.5)
+    sets = np.c_[sets, np.random.default_rng(seed + 9).random(1200) < 0.9]
+    with pytest.warns(ClspWarning, match="unreliable"):
+        result = prune(features, sets)
+    assert evaluate(sets, result.candidates, labels).alpha < 0.02
+
+
+def test_a_budget_in_percent_is_questioned():
+    with pytest.warns(ClspWarning, match="0.5 lets 50% of the rows"):
+        prune(FEATURES, SETS, max_error=0.5)
+
+
+def test_vote_names_a_rare_class_that_it_starves():
+    features, sets, labels = clusters(1300, 10, 0.3)
+    rows = (labels != 9) | (np.arange(1300) < 120)
+    with pytest.warns(ClspWarning, match="of their true labels: 9"):
+        prune(features[rows], sets[rows], k=100, tau=0.8)

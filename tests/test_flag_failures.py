@@ -83,7 +83,10 @@ def test_training_on_data_from_another_loader(proden):
     assert_stops_before_training(proden, "other.py", *FAST, message="began without pruning")
 
 
-@pytest.mark.parametrize("ending", ["", "raise SystemExit(0)", "import os; os._exit(0)"])
+@pytest.mark.parametrize(
+    "ending",
+    ["", "raise SystemExit(0)", "import os; os._exit(0)", "import sys; sys.last_value = OSError()"],
+)
 def test_a_script_that_never_loads(proden, ending):
     write(proden, {"idle.py": ending})
     assert_stops_before_training(proden, "idle.py", *FAST, message="ended without pruning")
@@ -124,3 +127,33 @@ def test_a_broken_plugin_stops_only_the_runs_that_use_it(proden, tmp_path):
         proden, "main.py", "--clsp-plugins", "wreck", message=message, path=[site]
     )
     assert message in python(proden, "main.py", *FAST, path=[site]).stderr
+
+
+def test_a_sibling_that_pruned_does_not_cover_for_an_unknown_repo(proden, tmp_path):
+    files = {
+        "go.py": f"import os; os.system('cd {proden} && python main.py'); os.system('python t.py')",
+        "t.py": "import toy; toy.train(toy.examples()[1])",
+    }
+    done = python(write(tmp_path, files), "go.py", *FAST, ok=False)
+    assert "Training began without pruning" in done.stderr
+    assert not (tmp_path / "trained.json").exists()
+
+
+def test_sets_that_the_script_replaces_after_its_loader(proden):
+    script = """
+        import toy
+        from datasets.mnist import mnist
+        dataset = mnist("data")
+        dataset.train_final_labels = toy.examples()[1]
+        toy.train(dataset.train_final_labels)
+    """
+    done = python(write(proden, {"own.py": script}), "own.py", *FAST, ok=False)
+    assert "changed its candidate sets after they were pruned" in done.stderr
+    assert not (proden / "trained.json").exists()
+
+
+def test_an_old_record_does_not_pass_for_that_of_a_failed_run(proden):
+    write(proden, {"idle.py": "", "out/summary.json": "old", "out/2/summary.json": "old"})
+    python(proden, "idle.py", *FAST, ok=False)
+    places = [file.relative_to(proden).parts[1] for file in proden.rglob("summary.json")]
+    assert places == ["earlier", "earlier"]

@@ -1,5 +1,7 @@
 import numpy as np
+import pandas
 import pytest
+import scipy.sparse
 import torch
 from PIL import Image
 from torch.utils.data import DataLoader, Subset, TensorDataset
@@ -19,7 +21,9 @@ OPTIONS = {"k": 8, "tau": 0.5, "extractor": "pixels"}
 
 def test_features_in_an_array_or_a_dataset():
     expected = prune(FEATURES, SETS, k=8, tau=0.5).candidates
-    for data in (FEATURES, TensorDataset(torch.tensor(FEATURES), torch.tensor(LABELS))):
+    dataset = TensorDataset(torch.tensor(FEATURES), torch.tensor(LABELS))
+    table = pandas.DataFrame(FEATURES).add_prefix("x").assign(flag=False)
+    for data in (FEATURES, dataset, table, scipy.sparse.csr_matrix(FEATURES)):
         assert np.array_equal(prune_dataset(data, SETS, **OPTIONS), expected)
 
 

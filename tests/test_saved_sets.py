@@ -76,3 +76,9 @@ def test_a_version_1_record_still_opens(tmp_path):
     with pytest.warns(ClspWarning, match="No label was removed"):
         prune_dataset(IMAGES, SAVED, extractor="pixels", tau=0, out=tmp_path)
     assert stored.keys() <= json.loads((tmp_path / "summary.json").read_text()).keys()
+
+
+def test_a_record_of_sets_that_often_lack_the_true_label_replays(tmp_path):
+    noisy = np.roll(SAVED, 1, axis=1)
+    prune_dataset(IMAGES, noisy, method="none", out=tmp_path)
+    assert np.array_equal(load(tmp_path).pruned, noisy)

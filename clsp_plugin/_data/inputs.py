@@ -1,13 +1,15 @@
 """Turn what users pass into checked numpy arrays, without touching the originals."""
 
+import warnings
 from collections.abc import Collection, Set
+from contextlib import suppress
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import ClspError, name_rows
+from .errors import ClspError, ClspWarning, name_rows
 
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.floating[Any]]
@@ -36,6 +38,9 @@ def _numeric_matrix(value: Any, what: str, shape: str) -> NDArray[Any]:
         array = to_numpy(value)
     except ValueError:
         raise ClspError(f"The rows of {what} differ in length. Pass an {shape} array.") from None
+    if array.dtype == object:  # a DataFrame with columns of several types
+        with suppress(TypeError, ValueError):
+            array = array.astype(np.float64)
     if array.dtype.kind not in "biuf":
         raise ClspError(f"The {what} must be real numbers, but their type is {array.dtype}.")
     if array.ndim != 2 or 0 in array.shape:
@@ -75,7 +80,23 @@ def as_mask(candidates: Any, classes: int = 0) -> Mask:
         entries = candidates.tocsr()
         if np.isfinite(entries.data).all():
             candidates = entries > 0
-    return np.ascontiguousarray(_numeric_matrix(candidates, "candidates", "(n, C)") > 0)
+    matrix = _numeric_matrix(candidates, "candidates", "(n, C)")
+    if _looks_like_label_numbers(matrix):
+        warnings.warn(
+            f"The candidates were read as a matrix of {matrix.shape[1]} classes, but look like "
+            "class numbers. If they are, pass lists without padding, as from .tolist().",
+            ClspWarning,
+            stacklevel=4,
+        )
+    return np.ascontiguousarray(matrix > 0)
+
+
+def _looks_like_label_numbers(matrix: NDArray[Any]) -> bool:
+    """Counts of votes repeat within a row, and labels do not."""
+    if matrix.dtype.kind not in "iu" or matrix.max() < matrix.shape[1]:
+        return False
+    rising = np.sort(matrix, axis=1)
+    return not ((rising[:, 1:] == rising[:, :-1]) & (rising[:, 1:] >= 0)).any()
 
 
 def as_candidates(candidates: Any, classes: int = 0) -> Mask:

@@ -12,6 +12,8 @@ METHODS = ("auto", "vote", "none")
 DEFAULT_MAX_ERROR = 0.005
 # The share of true labels lost from which a run warns, unless the user accepts more.
 WORRYING_LOSS = 0.02
+# The same for one class.
+WORRYING_CLASS_LOSS = 0.25
 DEFAULT_EXTRACTOR = "dinov2"
 BUILT_IN_STEP = "clsp"
 

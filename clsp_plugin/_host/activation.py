@@ -38,22 +38,23 @@ def activate() -> None:
 
     ledger = ledger or Ledger.open(merged)
     ledger.options = merged
-    is_job = False
+    # Spawned children run `python -c`, and stay part of their parent's job.
+    is_script = sys.argv[0] != "-c"
+    if is_script or not ledger.jobs:
+        ledger.jobs = [*ledger.jobs, uuid.uuid4().hex]
+    must_prune = False
     if repo:
         ledger.adapter, ledger.root = repo.adapter.name, str(repo.root)
-        # Spawned children run `python -c`, and stay part of their parent's job.
-        is_job = sys.argv[0] != "-c" and _folder_of(program).is_relative_to(repo.root)
-    if is_job or not ledger.command:
+        must_prune = is_script and _folder_of(program).is_relative_to(repo.root)
+    if must_prune or not ledger.command:
         ledger.command = [sys.executable, *sys.orig_argv[1:]]
-    if is_job:
-        ledger.jobs = [*ledger.jobs, uuid.uuid4().hex]
     ledger.export()
 
     if ledger.owner == os.getpid():
         _judge_at_exit(ledger, wants_help)
     if settings.seed is not None:
         seeding.seed_on_import(settings.seed)
-    host = Host(ledger, settings, repo, is_job=is_job and not wants_help)
+    host = Host(ledger, settings, repo, must_prune=must_prune and not wants_help)
     wrapt.register_post_import_hook(host.guard_training, "torch")
     if repo:
         host.attach(repo)
@@ -86,16 +87,12 @@ def _judge_at_exit(ledger: Ledger, wants_help: bool) -> None:
         if os.getpid() != ledger.owner:  # a forked child
             return False
         os._exit = real_exit
-        reason = None if wants_help else ledger.verdict()
-        ledger.close()
-        if reason:
-            say(f"error: this run was asked to prune and failed. {reason}")
-        return bool(reason)
+        return not ledger.conclude(wants_help)
 
     def at_exit() -> None:
-        # An uncaught exception has set a status of its own, such as that of Ctrl-C.
-        if failed() and not hasattr(sys, "last_value"):
-            exit_now(1)
+        if failed():
+            interrupted = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt)
+            exit_now(130 if interrupted else 1)
 
     def judged_exit(status: int) -> NoReturn:
         real_exit((status or 1) if failed() else status)

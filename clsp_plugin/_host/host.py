@@ -25,13 +25,16 @@ _ADVICE = "Go back to the verified commit, or prune in your own code (docs/plugi
 
 
 class Host:
-    def __init__(self, ledger: Ledger, settings: Settings, repo: Repo | None, is_job: bool) -> None:
+    def __init__(
+        self, ledger: Ledger, settings: Settings, repo: Repo | None, must_prune: bool
+    ) -> None:
         self._ledger = ledger
         self._settings = settings
         self._repo = repo
-        self._is_job = is_job
+        self._must_prune = must_prune
         self._repairs: list[Repair] = []
         self._pruned = False
+        self._still_pruned: Callable[[], bool] = lambda: True
 
     def attach(self, repo: Repo) -> None:
         names = RepoNames(repo.root)
@@ -59,6 +62,12 @@ class Host:
             self._pruned = self._pruned or self._ledger.job_has_pruned()
             if not self._pruned:
                 self._ledger.stop(f"Training began without pruning. {self._why_unpruned()}")
+            if not self._still_pruned():
+                self._ledger.stop(
+                    "The script changed its candidate sets after they were pruned. Pass your own "
+                    "sets with --clsp-candidates, or call prune_dataset after making them."
+                )
+            self._still_pruned = lambda: True  # later on, some methods add labels back
             if torch.autograd.backward is guarded:
                 torch.autograd.backward = backward
             return backward(*args, **kwargs)
@@ -94,7 +103,7 @@ class Host:
     def _wrap(self, repo: Repo, names: RepoNames, seam: Seam, module: ModuleType) -> None:
         if not Path(module.__file__ or "").resolve().is_relative_to(repo.root):
             return
-        if self._is_job:
+        if self._must_prune:
             self._ledger.note("started", shlex.join(self._ledger.command[1:]))
         try:
             parent, name, function = wrapt.resolve_path(module, seam.target.partition(":")[2])
@@ -148,7 +157,7 @@ class Host:
         with names.hidden():
             from .._runs.isolation import undisturbed
             from .._runs.run import prune_training_set
-            from .matrices import holds, overwrite
+            from .matrices import holds, overwrite, stays_within
             from .publishing import publish
 
             with undisturbed():
@@ -165,6 +174,8 @@ class Host:
         for line in lines:
             say(line)
         self._pruned = True
+        pruned = run.pruned
+        self._still_pruned = lambda: stays_within(reread(), pruned)
         if self._settings.seed is not None:
             seeding.seed_training(self._settings.seed)
 

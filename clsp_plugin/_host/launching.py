@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from .._data.errors import ClspError, say
+from .._data.errors import ClspError
 from .._data.settings import to_settings
 from . import detection
 from .activation import check_request
@@ -41,17 +41,11 @@ def launch(words: list[str], options: dict[str, Any]) -> int:
             raise ClspError(detection.unknown_repo(folder, settings.adapter))
 
     ledger = Ledger.open(options)
-    try:
-        ledger.export()
-        paths = [str(Path(__file__).parent / "site"), os.environ.get("PYTHONPATH", "")]
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
-        status = wait_for(command, env=environment)
-        if not wants_help and (reason := ledger.verdict()):
-            say(f"error: this run was asked to prune and failed. {reason}")
-            return status or 1
-        return status
-    finally:
-        ledger.close()
+    ledger.export()
+    paths = [str(Path(__file__).parent / "site"), os.environ.get("PYTHONPATH", "")]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+    status = wait_for(command, env=environment)
+    return status if ledger.conclude(wants_help) else status or 1
 
 
 def wait_for(command: list[str], **options: Any) -> int:

@@ -10,11 +10,13 @@ import shutil
 import tempfile
 import time
 import uuid
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
 from .._data.errors import say
+from .._runs.folders import run_name, set_aside
 
 VARIABLE = "CLSP_ACTIVE_RUN"
 
@@ -30,13 +32,12 @@ class Ledger:
     root: str | None = None
     command: list[str] = field(default_factory=list)
     jobs: list[str] = field(default_factory=list)
-    """The repo's scripts from the owner down to this process. A driver may start many."""
+    """The scripts from the owner down to this process. A driver may start many."""
     loader_worker: bool = False
 
     @classmethod
     def open(cls, options: dict[str, Any]) -> "Ledger":
-        name = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
-        default_out = Path("clsp-runs", name).absolute()
+        default_out = Path("clsp-runs", run_name()).absolute()
         return cls(tempfile.mkdtemp(prefix="clsp-"), os.getpid(), options, str(default_out))
 
     @classmethod
@@ -64,10 +65,9 @@ class Ledger:
         raise SystemExit(1)
 
     def job_has_pruned(self) -> bool:
-        own = self.jobs[-1:]
-        return any(set(own) <= set(event["jobs"]) for event in self.events("pruned"))
+        return any(event["jobs"] == self.jobs for event in self.events("pruned"))
 
-    def verdict(self) -> str | None:
+    def _verdict(self) -> str | None:
         """Why this command must not look like a success, if it must not."""
         if failures := self.events("failed"):
             return failures[0]["text"]
@@ -80,8 +80,22 @@ class Ledger:
             return "The command ended without pruning: it never reached a loader that we know."
         return None
 
-    def close(self) -> None:
+    def conclude(self, wants_help: bool) -> bool:
+        """Give the verdict and clean up. True if the command may count as a success."""
+        reason = None if wants_help else self._verdict()
+        if reason:
+            say(f"error: this run was asked to prune and failed. {reason}")
+            if not self.events("pruned"):
+                self._retire_old_record()
         shutil.rmtree(self.folder, ignore_errors=True)
+        return not reason
+
+    def _retire_old_record(self) -> None:
+        """It would pass for this run's. It stays if the run was to replay it."""
+        out, source = self.options.get("out"), self.options.get("candidates")
+        if out and not (source and Path(source).is_relative_to(out)):
+            with suppress(OSError):
+                set_aside(Path(out))
 
 
 def asks_for_help(arguments: list[str]) -> bool:

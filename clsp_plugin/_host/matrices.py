@@ -10,9 +10,10 @@ from .._plugins.adapter import TrainingSet
 
 
 def _matrices(data: TrainingSet) -> list[tuple[Any, Ints]]:
-    every_row = np.arange(len(data.candidates))
     return [
-        (entry[0], np.asarray(entry[1])) if isinstance(entry, tuple) else (entry, every_row)
+        (entry[0], np.asarray(entry[1]))
+        if isinstance(entry, tuple)
+        else (entry, np.arange(len(entry)))
         for entry in (data.candidates, *data.copies)
     ]
 
@@ -47,3 +48,9 @@ def overwrite(data: TrainingSet, sets: Mask) -> None:
 
 def holds(data: TrainingSet, sets: Mask) -> bool:
     return all(np.array_equal(to_numpy(m)[rows] > 0, sets) for m, rows in _matrices(data))
+
+
+def stays_within(data: TrainingSet, sets: Mask) -> bool:
+    """True if no label has come back. A host may drop rows, and then there is no telling."""
+    held = (to_numpy(matrix)[rows] > 0 for matrix, rows in _matrices(data))
+    return not any(now.shape == sets.shape and (now & ~sets).any() for now in held)

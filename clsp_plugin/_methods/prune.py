@@ -12,8 +12,8 @@ from .._data.cache import digest
 from .._data.errors import ClspError, ClspWarning
 from .._data.inputs import Ints, Mask, as_candidates, as_features, read_only
 from .._data.result import PruneResult
-from .._data.settings import DEFAULT_MAX_ERROR, WORRYING_LOSS, Settings
-from . import auto, guarantee, vote
+from .._data.settings import DEFAULT_MAX_ERROR, Settings
+from . import auto, cautions, guarantee, vote
 from .neighbors import nearest_neighbors, unit_rows
 from .presets import CAUTIOUS
 
@@ -24,9 +24,6 @@ REVISIONS = {"auto": auto.REVISION, "vote": vote.REVISION}
 
 AUTO_NEIGHBORS = 50
 FEWEST_ROWS = 20
-# Below this, a handful of rows decides alpha, and few are held out for calibration.
-RELIABLE_ROWS = 1000
-MANY_SUSPECTS = 0.05
 
 # The last estimate, because trying several budgets or samples on one data set is common.
 _last: dict[bytes, tuple[Ints, Estimate]] = {}
@@ -110,11 +107,10 @@ def run_method(
     if verified is not None:
         at_risk[verified[0]] = False
     expected = float(probabilities[at_risk[candidates]].sum(dtype=np.float64)) / len(candidates)
-    nothing_to_prune = len(probabilities) == len(candidates)
-    doubts = [] if nothing_to_prune else _doubts(estimate, len(candidates))
-    messages = (
-        [] if verified is not None else _warnings(doubts, estimate, settings, expected, len(kept))
-    )
+    doubts = cautions.doubts(estimate, candidates)
+    messages = cautions.about_losses(candidates, at_risk, probabilities, settings)
+    if verified is None:
+        messages = cautions.about_estimate(doubts, estimate, len(kept), settings) + messages
     return PruneResult(
         candidates=kept,
         original=candidates,
@@ -148,43 +144,3 @@ def _estimate(features: NDArray[Any], candidates: Mask) -> tuple[Ints, Estimate]
         _last.clear()
         _last[key] = found
     return found
-
-
-def _doubts(estimate: Estimate, rows: int) -> list[str]:
-    reasons = {
-        "the features do not predict the candidate sets (check that the rows are in the same "
-        "order, or use other features)": not estimate.informative,
-        "similar examples share false candidates, which can pass for true labels": (
-            estimate.dependent
-        ),
-        f"{rows} rows are few": rows < RELIABLE_ROWS,
-    }
-    return [reason for reason, holds in reasons.items() if holds]
-
-
-def _warnings(
-    doubts: list[str], estimate: Estimate, settings: Settings, error: float, rows: int
-) -> list[str]:
-    messages = []
-    is_auto = settings.method == "auto"
-    if doubts:
-        response = ""
-        if is_auto and not estimate.informative:
-            response = " Nothing was pruned."
-        elif is_auto and estimate.dependent:
-            response = " Less was pruned for that reason."
-        messages.append(
-            f"The error estimate is unreliable here: {', and '.join(doubts)}.{response} "
-            "Verified rows give a guarantee instead."
-        )
-    if is_auto and (share := len(estimate.suspect_rows) / rows) > MANY_SUSPECTS:
-        messages.append(
-            f"{share:.0%} of the sets do not fit their features, as when sets "
-            "lack the true label. That leaves little that is safe to prune."
-        )
-    if not is_auto and error > max(WORRYING_LOSS, settings.max_error):
-        messages.append(
-            f"This k and tau look destructive: they remove the true label from about {error:.1%} "
-            "of the rows. Lower them, or use the method auto."
-        )
-    return messages

@@ -80,6 +80,8 @@ class _Items:
 
 
 def _inputs_of(data: Any) -> Any:
+    if len(getattr(data, "shape", ())) == 2:
+        return to_numpy(data)
     if hasattr(data, "shape") or isinstance(data, list | tuple):
         return data
     if isinstance(data, str) or not (hasattr(data, "__getitem__") and hasattr(data, "__len__")):

@@ -1,8 +1,6 @@
 """A run's record: summary.json and candidates.npz in one folder."""
 
 import json
-import time
-import uuid
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +11,9 @@ from .._data.errors import ClspError
 from .._data.files import atomic_write, write_arrays
 from .._data.inputs import Mask
 from .._plugins.dataset import PartialLabelDataset
+from .folders import CANDIDATES, SUMMARY, set_aside
 
 FORMAT_VERSION = 1
-SUMMARY = "summary.json"
-CANDIDATES = "candidates.npz"
 
 
 def write_record(
@@ -27,7 +24,7 @@ def write_record(
         arrays["row_keys"] = np.frombuffer(b"".join(keys), np.uint8).reshape(-1, KEY_BYTES)
     text = json.dumps({"format_version": FORMAT_VERSION} | summary, indent=2, default=_plain)
     try:
-        _set_aside(folder)
+        set_aside(folder)
         write_arrays(folder / CANDIDATES, arrays, compress=True)
         # The summary comes last, so a folder that has one is complete.
         with atomic_write(folder / SUMMARY) as file:
@@ -38,12 +35,3 @@ def write_record(
 
 def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else str(value)
-
-
-def _set_aside(folder: Path) -> None:
-    """An older record may be the only copy of the sets that a result came from."""
-    earlier = folder / "earlier" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
-    for name in (SUMMARY, CANDIDATES):
-        if (folder / name).exists():
-            earlier.mkdir(parents=True, exist_ok=True)
-            (folder / name).replace(earlier / name)

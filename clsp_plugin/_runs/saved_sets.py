@@ -10,7 +10,8 @@ from .._data.files import read_arrays
 from .._data.inputs import Ints, Mask, as_candidates
 from .._features.images import Images
 from .._plugins.dataset import PartialLabelDataset
-from .record import CANDIDATES, FORMAT_VERSION
+from .folders import CANDIDATES
+from .record import FORMAT_VERSION
 
 
 def saved_sets(
@@ -43,7 +44,8 @@ def saved_sets(
         )
     else:
         warnings.append(f"The rows of {path.name} were matched by position, not by their images.")
-    if labels is not None:
+    is_matched_record = "row_keys" in arrays and not warnings
+    if labels is not None and not is_matched_record:
         _require_fit(sets, labels, path)
     return sets, warnings
 

@@ -9,11 +9,9 @@ import numpy as np
 
 from .._data.errors import listing
 from .._data.metrics import evaluate, removed_share
-from .._data.settings import WORRYING_LOSS
+from .._data.settings import WORRYING_CLASS_LOSS, WORRYING_LOSS
 from .run import Run
 
-# The share of its true labels that a class must lose to count as starved.
-WORRYING_CLASS_LOSS = 0.25
 # Without true labels, a class is starved when it loses most of its rows and keeps fewer than this.
 FEWEST_ROWS = 3
 

@@ -26,6 +26,12 @@ NEGLIGIBLE_DEPENDENCE = 0.01
 # A row is suspect if the features clearly favour a class outside its set, and give the set less
 # than this part of what the prior does.
 SUSPECT = 0.5
+# How much more often than the typical label one must appear, where it is least expected, to be
+# popular. The first rounds take such a label for a large class.
+POPULAR = 0.3
+POPULAR_TEMPERATURE = 1.6
+# Not a small number: a user's sample of verified rows must not repeat our shuffle.
+_SEED = int.from_bytes(b"clsp folds", "big")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +43,8 @@ class Estimate:
     """False if the features predict the sets no better than class frequencies do."""
     dependent: bool = False
     """True if false candidates depend on the example, which the model leaves out."""
+    popular: bool = False
+    """True if some label is a candidate far more often than the others, whatever the example."""
 
 
 def no_estimate(candidates: Mask) -> Estimate:
@@ -48,7 +56,7 @@ def estimate(unit: Floats, neighbors: Ints, candidates: Mask) -> Estimate:
     # Classes that no set holds would distort every rate.
     sets = torch.tensor(candidates[:, candidates.any(axis=0)]).float()
     rows, classes = sets.shape
-    order = torch.from_numpy(np.random.default_rng(0).permutation(rows))
+    order = torch.from_numpy(np.random.default_rng(_SEED).permutation(rows))
     predictors = Predictors(unit, neighbors, order)
     copies = min(max(COPY_CELLS // (rows * classes), 1), FOLDS)
     folds = torch.arange(rows) % FOLDS
@@ -77,9 +85,10 @@ def estimate(unit: Floats, neighbors: Ints, candidates: Mask) -> Estimate:
 
     predicted = predicted.mean(dim=1)
     dependence, lean = _misfit(soft, sets, predicted, neighbors, order)
-    answer = _normalized(
-        answer ** (1 / _temperature(varies_by_class(soft, sets), dependence, lean))
-    )
+    temperature = _temperature(varies_by_class(soft, sets), dependence, lean)
+    # Dependence has been paid for already, and brings popular labels with it.
+    popular = not dependence and _has_popular_label(sets, predictors.neighbor_means(sets)[-1])
+    answer = _normalized(answer ** (1 / (POPULAR_TEMPERATURE if popular else temperature)))
     favours_another = (predicted * (1 - sets)).amax(dim=1) > 0.5
     unsupported = (predicted * sets).sum(dim=1) < SUSPECT * (sets @ prior)
     return Estimate(
@@ -87,6 +96,7 @@ def estimate(unit: Floats, neighbors: Ints, candidates: Mask) -> Estimate:
         suspect_rows=np.flatnonzero((favours_another & unsupported).numpy()),
         informative=True,
         dependent=dependence > 0,
+        popular=popular,
     )
 
 
@@ -103,6 +113,12 @@ def _beats_the_prior(fit: Calibration, sets: torch.Tensor, prior: torch.Tensor) 
     gains = fit.log_likelihoods - blind.log_likelihoods
     # The weights were fitted on these rows, so each must also earn its keep.
     return _is_positive(gains) and float(gains.sum()) > len(fit.weights)
+
+
+def _has_popular_label(sets: torch.Tensor, among_neighbors: torch.Tensor) -> bool:
+    unexpected = among_neighbors <= among_neighbors.median(dim=0).values
+    rates = (sets * unexpected).sum(dim=0) / unexpected.sum(dim=0)
+    return bool(rates.max() - rates.median() > POPULAR)
 
 
 def _misfit(
