@@ -68,7 +68,7 @@ def _pixels(argument: str) -> Extractor:
             for image in images
         ]
         # The offset gives a black image a direction.
-        return (np.array(small).reshape(len(small), -1).astype(np.float32) + 1) / 256
+        return (np.stack([np.asarray(image, np.float32).ravel() for image in small]) + 1) / 256
 
     return Extractor(f"pixels@{side} r{_REVISION}", lambda: encode)
 
