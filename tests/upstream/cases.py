@@ -60,7 +60,8 @@ def pico(script, dataset):
             data.cub_pickles(repo / "data/cub200")
             data.untrained_imagenet_weights(repo)
         else:
-            lay_out(dataset, repo / "data", ENOUGH_FOR_AUTO)
+            # PiCO+ takes the true label out of a fifth of its sets, which weakens the evidence.
+            lay_out(dataset, repo / "data", 320 if "plus" in script else ENOUGH_FOR_AUTO)
 
     command = (
         f"{script} --dataset {dataset} --num-class {CLASSES[dataset]} --seed 123 --cosine "
