@@ -98,6 +98,7 @@ def test_hugging_face_matches_its_own_processor(name):
 
 
 @pytest.mark.weights
+@pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")
 def test_the_default_finds_neighbors_of_the_same_class(shared_data):
     data = np.load(shared_data / "cifar10-images.npz")
     images, labels = data["images"][:200], data["labels"][:200]

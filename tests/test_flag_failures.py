@@ -68,7 +68,7 @@ def test_features_of_another_length(proden):
             "batch_size, more=1):",
             "its signature is (partial_rate, batch_size, more)",
         ),
-        ("matrix, None, None", "matrix, None", "reading it gave ValueError"),
+        ("return DataLoader", "return None, DataLoader", "reading it gave AttributeError"),
         ("matrix.clone()", "matrix.flip(0)", "do not all hold the same zeros and ones"),
         ("def load_cifar10", "def load_data", "it does not exist"),
     ],
