@@ -2,7 +2,6 @@
 
 import argparse
 import importlib.util
-import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from .. import __version__
 from .._data.errors import ClspError
 from .._host import detection
 from .._plugins.registry import installed
+from .._runs.folders import obstacle_to_writing
 
 # A topic and what was found. The topic PROBLEM makes the command fail.
 Findings = Iterator[tuple[str, str]]
@@ -51,8 +51,7 @@ def _installation() -> Findings:
         yield PROBLEM, "Python does not run our start-up file. Reinstall, or use `clsp run`."
     cache = cache_dir().absolute()
     yield "cache", str(cache)
-    nearest = next(folder for folder in (cache, *cache.parents) if folder.exists())
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+    if obstacle_to_writing(cache):
         yield PROBLEM, "The cache cannot be written. Point CLSP_CACHE_DIR elsewhere."
     for name in installed().broken:
         yield PROBLEM, installed().describe_broken(name)

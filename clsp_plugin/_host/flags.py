@@ -1,7 +1,6 @@
 """The --clsp options: found in a host's command line, parsed, and checked early."""
 
 import argparse
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any, NoReturn
 from .._data.errors import ClspError, suggest
 from .._data.settings import Settings
 from .._plugins.registry import installed
+from .._runs.folders import obstacle_to_writing
 
 _SWITCHES = ("--clsp", "--clsp-help")
 _OPTIONS = {f"--clsp-{field.name.replace('_', '-')}": field for field in fields(Settings)}
@@ -75,7 +75,5 @@ def check_early(settings: Settings) -> None:
         path = getattr(settings, field.name)
         if isinstance(path, Path) and field.name != "out" and not path.exists():
             raise ClspError(f"{flag} names {path}, which does not exist.")
-    if out := settings.out:
-        nearest = next(folder for folder in (out, *out.parents) if folder.exists())
-        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-            raise ClspError(f"Cannot write the record under {nearest}. Choose another --clsp-out.")
+    if settings.out and (obstacle := obstacle_to_writing(settings.out)):
+        raise ClspError(f"Cannot write the record under {obstacle}. Choose another --clsp-out.")

@@ -20,9 +20,7 @@ def full_command(words: list[str]) -> list[str]:
     words = words[1:] if words[:1] == ["--"] else words
     if not words:
         raise ClspError("Name the script or command to run.")
-    if words[0] == "-m":
-        return [sys.executable, *words]
-    if words[0].endswith(".py") and Path(words[0]).is_file():
+    if words[0] == "-m" or (words[0].endswith(".py") and Path(words[0]).is_file()):
         return [sys.executable, *words]
     if not shutil.which(words[0]):
         raise ClspError(f"There is no script or program {words[0]}.")

@@ -6,7 +6,6 @@ losses, so their count is hypergeometric, whatever the data. This is fixed-seque
 exact tests: stop just before the first checked loss that the confidence does not allow.
 """
 
-import math
 from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
@@ -19,11 +18,16 @@ from .._data.settings import DEFAULT_MAX_ERROR, require_range
 from .auto import without
 
 
+def _losses_over_budget(unchecked: int | Ints, max_error: float) -> Any:
+    """The fewest lost labels that break `max_error`. The slack absorbs float rounding."""
+    return np.floor(max_error * unchecked + 1e-9).astype(np.int64) + 1
+
+
 def allowed_losses(rows: int, checked: int, max_error: float, confidence: float) -> int:
     """How many checked rows may lose their label. -1 if not even none proves anything."""
     from scipy.stats import hypergeom
 
-    too_many = math.floor(max_error * (rows - checked) + 1e-9) + 1
+    too_many = _losses_over_budget(rows - checked, max_error)
     if too_many > rows - checked:
         return checked
     seen = np.arange(checked + 1)
@@ -37,7 +41,7 @@ def rows_needed(rows: int, max_error: float, confidence: float) -> int:
     from scipy.stats import hypergeom
 
     checked = np.arange(1, rows)
-    too_many = np.floor(max_error * (rows - checked) + 1e-9) + 1
+    too_many = _losses_over_budget(rows - checked, max_error)
     for part in np.array_split(np.arange(len(checked)), rows // 2000 + 1):
         enough = hypergeom.pmf(0, rows, checked[part], too_many[part]) <= 1 - confidence
         if enough.any():

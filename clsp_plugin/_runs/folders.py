@@ -1,5 +1,6 @@
 """The folders that records live in. Imported before the host starts, so without numpy."""
 
+import os
 import time
 import uuid
 from pathlib import Path
@@ -10,6 +11,12 @@ CANDIDATES = "candidates.npz"
 
 def run_name() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
+
+
+def obstacle_to_writing(folder: Path) -> Path | None:
+    """The existing path, if any, that keeps `folder` from being created or written."""
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    return None if nearest.is_dir() and os.access(nearest, os.W_OK) else nearest
 
 
 def set_aside(folder: Path) -> None:
