@@ -1,6 +1,7 @@
 """Our error and warning types, and the wording that messages share."""
 
 import difflib
+import importlib
 import sys
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -29,6 +30,17 @@ def suggest(name: str, known: Iterable[str]) -> str:
     known = sorted(known)
     close = difflib.get_close_matches(name, known, n=1)
     return (f"Did you mean {close[0]}? " if close else "") + f"Known: {', '.join(known)}."
+
+
+def import_extra(module: str, extra: str) -> Any:
+    """Import what one of our extras installs."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ClspError(
+            f"This needs {module}, which did not import ({error}). Install it with: "
+            f'pip install "clsp-plugin[{extra}]"'
+        ) from error
 
 
 def say(message: str) -> None:

@@ -57,3 +57,18 @@ def read_array(path: Path, name: str) -> NDArray[Any]:
     if name not in arrays:
         raise ClspError(f"{path} has no array called {name!r}. Save it under that name.")
     return arrays[name]
+
+
+def read_torch(path: Path) -> Any:
+    """Tensors and plain containers from torch.save. Anything that would run code is refused."""
+    import torch
+
+    try:
+        return torch.load(path, map_location="cpu", weights_only=True)
+    except OSError as error:
+        raise ClspError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except Exception as error:  # a damaged pickle can raise anything
+        raise ClspError(
+            f"{path} is damaged, or holds more than tensors and plain containers. Save just the "
+            "tensors with torch.save; pickled objects are never loaded."
+        ) from error
