@@ -10,7 +10,8 @@ from tqdm import tqdm
 from .._data.errors import ClspError, name_rows
 from .._data.inputs import Floats, to_numpy
 from .extractor import Encode, Extractor
-from .images import Images, Pixels
+from .images import Images
+from .pixels import Pixels
 from .store import FeatureStore
 
 BATCH = 32
@@ -25,6 +26,7 @@ def extract(images: Images, extractor: Extractor, name: str) -> Floats:
     row_of = {key: row for row, key in enumerate(images.keys)}
     known = store.read(row_of)
     if len(known) < len(row_of):
+        images.check(row for key, row in row_of.items() if key not in known)
         with store.locked():
             # Another rank may have done the work while we waited.
             known = store.read(row_of)

@@ -1,105 +1,156 @@
 """Images in whatever form a host keeps them, seen as 8-bit pixels."""
 
+import copy
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image
 
-from .._data.cache import digest
-from .._data.errors import ClspError, listing
+from .._data.cache import cache_dir, digest
+from .._data.errors import ClspError
+from .._data.files import atomic_write
 from .._data.inputs import read_only, to_numpy
+from .photos import File, file_bytes, from_pil, read_photo
+from .pixels import Pixels, channels_last, to_uint8
+from .threads import map_ahead
 
-Pixels = NDArray[np.uint8]
+T = TypeVar("T")
 
-_CHANNELS = (1, 3, 4)
-# Undoing a normalisation in float32 lands slightly outside the range.
-_SLACK = 1e-3
+_FILE = (str, os.PathLike)
+_FILES_PER_TASK = 16
+_MOST_LISTED = 100
 
 
 class Images(Sequence[Pixels]):
     """A read-only sequence of uint8 arrays, (H, W) for grey and (H, W, 3) for colour."""
 
     def __init__(self, source: Any) -> None:
-        if isinstance(source, str | os.PathLike):
+        if isinstance(source, _FILE):
             raise ClspError(f"Images must be an array or a list, got the single path {source}.")
         self._source = to_numpy(source) if hasattr(source, "detach") else source
+        self._rows: Sequence[int] = range(len(self._source))
 
     def __len__(self) -> int:
-        return len(self._source)
+        return len(self._rows)
 
     def __getitem__(self, row: Any) -> Any:
         if isinstance(row, slice):
-            return [self[i] for i in range(len(self))[row]]
-        item = self._source[row]
+            return [self.decode(i) for i in range(len(self))[row]]
+        return self.decode(row)
+
+    def subset(self, rows: Iterable[int]) -> "Images":
+        """Those rows, without a copy. Errors still give the row numbers of the whole."""
+        rows = list(rows)
+        # Before the copy, so that every subset shares the result.
+        _ = self._brightest
+        part = copy.copy(self)
+        part._rows = [self._rows[row] for row in rows]
+        if "keys" in vars(self):
+            part.keys = [self.keys[row] for row in rows]
+        return part
+
+    def source_row(self, row: int) -> int:
+        """The number by which the user knows a row of a subset."""
+        return self._rows[row]
+
+    def is_file(self, row: int) -> bool:
+        return isinstance(self._item(row), _FILE)
+
+    def decode(self, row: int, side: int | None = None) -> Pixels:
+        """One image. With `side`, a big JPEG may come smaller, but with no side below that."""
+        item = self._item(row)
         try:
-            if isinstance(item, str | os.PathLike):
-                with Image.open(item) as opened:
-                    return _from_pil(opened)
+            if isinstance(item, np.ndarray):
+                return read_only(to_uint8(channels_last(item), self._brightest))
+            if isinstance(item, _FILE):
+                return read_photo(item, side)
             if isinstance(item, Image.Image):
-                return _from_pil(item)
-            return read_only(_to_uint8(_channels_last(to_numpy(item)), self._brightest))
+                return from_pil(item)
+            return read_only(to_uint8(channels_last(to_numpy(item))))
         except (OSError, ValueError, Image.DecompressionBombError) as error:
-            raise ClspError(f"Cannot use the image in row {row}: {error}") from error
+            name = f" ({item})" if isinstance(item, _FILE) else ""
+            raise ClspError(
+                f"Cannot use the image in row {self._rows[row]}{name}: {error}"
+            ) from error
+
+    def thumbnail(self, row: int, side: int) -> Image.Image:
+        """Upright and RGB, with no side longer than `side`. Small images are not enlarged."""
+        image = Image.fromarray(self.decode(row, side))
+        image.thumbnail((side, side))
+        return image.convert("RGB")
+
+    @cached_property
+    def keys(self) -> list[bytes]:
+        """A digest of each image's content, the same for every layout and number type."""
+        if self._is_plain_array():
+            return [digest(self._source[row]) for row in self._rows]
+        rows = range(len(self))
+        keys, faults = self._each_file(rows, lambda file: digest(file_bytes(file)))
+        if faults:
+            # Name the damaged files along with the missing ones, so that one repair is enough.
+            self._refuse(faults | self._each_file(keys, _try_decoding)[1])
+        return [keys.get(row) or digest(self.decode(row)) for row in rows]
+
+    def check(self, rows: Iterable[int]) -> None:
+        """Raise one error that lists every file among `rows` that does not decode."""
+        if faults := self._each_file(rows, _try_decoding)[1]:
+            self._refuse(faults)
+
+    def _item(self, row: int) -> Any:
+        return self._source[self._rows[row]]
+
+    def _is_plain_array(self) -> bool:
+        """Whether the rows of the source are already what `decode` would make of them."""
+        if not isinstance(self._source, np.ndarray) or self._source.dtype != np.uint8:
+            return False
+        return len(self) > 0 and self.decode(0).shape == self._source.shape[1:]
 
     @cached_property
     def _brightest(self) -> float | None:
         """One scale serves a whole array, or a dark image in 0..255 would pass for 0..1."""
         whole = isinstance(self._source, np.ndarray) and self._source.dtype.kind == "f"
-        return float(np.nanmax(self._source)) if whole else None
+        return float(np.nanmax(self._source)) if whole and self._source.size else None
 
-    @cached_property
-    def keys(self) -> list[bytes]:
-        """A digest of each image's content, the same for every layout and number type."""
-        keys, unreadable = [], []
-        for row in range(len(self)):
-            item = self._source[row]
-            if not isinstance(item, str | os.PathLike):
-                keys.append(digest(self[row]))
-                continue
-            try:
-                keys.append(digest(Path(item).read_bytes()))
-            except OSError:
-                unreadable.append(f"{item} (row {row})")
-        if unreadable:
-            raise ClspError(f"Cannot read {listing(unreadable)}. Restore them or drop the rows.")
-        return keys
+    def _each_file(
+        self, rows: Iterable[int], job: Callable[[File], T]
+    ) -> tuple[dict[int, T], dict[int, str]]:
+        """What `job` gave for the files among `rows`, and why it failed for the others."""
+        results: dict[int, T] = {}
+        faults: dict[int, str] = {}
+        if isinstance(self._source, np.ndarray) and self._source.ndim > 1:
+            return results, faults
+        files = [(row, item) for row in rows if isinstance(item := self._item(row), _FILE)]
 
+        def work(start: int) -> None:
+            for row, file in files[start : start + _FILES_PER_TASK]:
+                try:
+                    results[row] = job(file)
+                except ValueError as error:
+                    faults[row] = str(error)
 
-def _from_pil(image: Image.Image) -> Pixels:
-    image = ImageOps.exif_transpose(image) or image
-    if image.mode.startswith("I"):
-        # Pillow's own conversion would clip 16-bit values at 255.
-        return _to_uint8(np.asarray(image).astype(np.uint16), None)
-    return np.asarray(image.convert("L" if image.mode in ("1", "L", "LA") else "RGB"))
+        for _ in map_ahead(work, range(0, len(files), _FILES_PER_TASK)):
+            pass
+        return results, faults
 
-
-def _channels_last(array: NDArray[Any]) -> NDArray[Any]:
-    if array.ndim == 3 and array.shape[2] not in _CHANNELS and array.shape[0] in _CHANNELS:
-        array = array.transpose(1, 2, 0)
-    if array.ndim == 3 and array.shape[2] in _CHANNELS:
-        return array[:, :, 0] if array.shape[2] == 1 else array[:, :, :3]
-    if array.ndim != 2 or not array.size:
-        raise ValueError(
-            f"its shape is {array.shape}. Pass (H, W), (H, W, C) or (C, H, W), with C of 1, 3 or 4."
+    def _refuse(self, faults: dict[int, str]) -> None:
+        lines = [f"{self._item(r)} (row {self._rows[r]}): {faults[r]}" for r in sorted(faults)]
+        if len(lines) > _MOST_LISTED:
+            text = "".join(f"{line}\n" for line in lines).encode(errors="backslashreplace")
+            file = cache_dir() / "unusable-images" / f"{digest(text).hex()}.txt"
+            with suppress(OSError):
+                with atomic_write(file) as stream:
+                    stream.write(text)
+                lines[20:] = [f"and {len(lines) - 20} more, all listed in {file}"]
+        raise ClspError(
+            f"Cannot use {len(faults)} of the images. Restore them or drop their rows:\n  "
+            + "\n  ".join(lines)
         )
-    return array
 
 
-def _to_uint8(array: NDArray[Any], brightest: float | None) -> Pixels:
-    if array.dtype == np.uint8:
-        return array
-    if array.dtype == np.uint16:
-        return np.rint(array / 257).astype(np.uint8)
-    low, high = float(array.min()), float(array.max())
-    unit_range = array.dtype.kind in "bf" and (brightest or high) <= 1 + _SLACK
-    if not -_SLACK <= low <= high <= 255 + _SLACK:
-        raise ValueError(
-            f"its values run from {low:.3g} to {high:.3g}. Pass raw pixels in 0..1 or 0..255, "
-            "before any normalisation."
-        )
-    return np.rint(array.astype(np.float32) * (255 if unit_range else 1)).astype(np.uint8)
+def _try_decoding(file: File) -> None:
+    # Even at its smallest scale, a JPEG is read to the end.
+    read_photo(file, side=1)

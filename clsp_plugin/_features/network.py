@@ -10,7 +10,7 @@ from torchvision.transforms import InterpolationMode
 from torchvision.transforms import functional as transforms
 
 from .extractor import Encode
-from .images import Pixels
+from .pixels import Pixels
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,125 @@
+"""Image files as people have them, decoded to upright 8-bit pixels.
+
+A file that cannot be used raises ValueError, whose text is the reason in a few words.
+"""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, UnidentifiedImageError
+
+from .pixels import Pixels, to_uint8
+
+MAX_PIXELS = 150_000_000
+MAX_BYTES = 2_000_000_000
+
+File = str | os.PathLike[str]
+
+_ORIENTATION_TAG = 0x0112
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+def file_bytes(file: File) -> bytes:
+    with _reasons():
+        return _checked(file).read_bytes()
+
+
+def read_photo(file: File, side: int | None = None) -> Pixels:
+    """With `side`, a JPEG is decoded at the smallest scale that leaves both sides that long."""
+    with _reasons(), _checked(file).open("rb") as stream, Image.open(stream) as image:
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        if image.format == "EPS":  # Pillow would run it through Ghostscript
+            raise UnidentifiedImageError
+        if side:
+            image.draft(None, (side, side))
+        if image.mode == "F" or (image.mode == "I" and image.format not in ("PNG", "PPM")):
+            return _from_32_bits(_upright(image))
+        return _plain(_reveal(_upright(image)))
+
+
+def from_pil(image: Image.Image) -> Pixels:
+    return _plain(_upright(image))
+
+
+def _checked(file: File) -> Path:
+    path = Path(file)
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise ValueError("not a file")
+    if status.st_size > MAX_BYTES:
+        raise ValueError(f"larger than the limit of {MAX_BYTES:,} bytes")
+    return path
+
+
+@contextmanager
+def _reasons() -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise ValueError("no such file") from error
+    except UnidentifiedImageError as error:
+        raise ValueError("not an image, or in a format that Pillow cannot read") from error
+    except Image.DecompressionBombError as error:
+        # The script that we run in may have lowered Pillow's own limit.
+        limit = min(MAX_PIXELS, 2 * (Image.MAX_IMAGE_PIXELS or MAX_PIXELS))
+        raise ValueError(f"larger than the limit of {limit:,} pixels") from error
+    except (ValueError, MemoryError):
+        raise
+    except Exception as error:  # Pillow's decoders raise many types on a damaged file
+        raise ValueError(getattr(error, "strerror", None) or f"damaged ({error})") from error
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """Unlike ImageOps.exif_transpose, this survives damaged metadata and copies only to turn."""
+    image.load()
+    turn = None
+    if image.format != "TIFF":  # which Pillow turns as it loads
+        with suppress(Exception):
+            turn = _TURNS.get(image.getexif().get(_ORIENTATION_TAG, 1))
+    return image if turn is None else image.transpose(turn)
+
+
+def _reveal(image: Image.Image) -> Image.Image:
+    """A drawing in one colour on a clear ground would be blank without its transparency."""
+    if image.mode not in ("RGBA", "LA", "PA") and "transparency" not in image.info:
+        return image
+    if image.mode.startswith("I"):
+        return image
+    layers = np.asarray(image.convert("RGBA"))
+    colour, alpha = layers[0, 0, :3], layers[..., 3]
+    if alpha.min() == alpha.max() or (layers[..., :3] != colour).any():
+        return image
+    ground = Image.new("RGBA", image.size, "white" if colour.mean() < 128 else "black")
+    return Image.alpha_composite(ground, Image.fromarray(layers))
+
+
+def _from_32_bits(image: Image.Image) -> Pixels:
+    """Such a file does not say what white is, so take the smallest usual range that fits."""
+    array = np.asarray(image)
+    low, high = float(array.min()), float(array.max())
+    if not 0 <= low <= high <= 65535:
+        raise ValueError(f"its values run from {low:.3g} to {high:.3g}; save it with 8 or 16 bits")
+    return to_uint8(array.astype(np.uint16) if high > 255 else array)
+
+
+def _plain(image: Image.Image) -> Pixels:
+    if image.mode.startswith("I"):
+        # Pillow's own conversion would clip 16-bit values at 255.
+        return to_uint8(np.asarray(image).astype(np.uint16))
+    if image.mode == "P":  # straight to RGB, Pillow warns about transparency
+        image = image.convert("RGBA")
+    mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
+    return np.asarray(image if image.mode == mode else image.convert(mode))
