@@ -49,20 +49,43 @@ class Images(Sequence[Pixels]):
         _ = self._brightest
         part = copy.copy(self)
         part._rows = [self._rows[row] for row in rows]
-        if "keys" in vars(self):
-            part.keys = [self.keys[row] for row in rows]
+        for name in vars(self).keys() & {"keys", "_contents"}:
+            vars(part)[name] = [vars(self)[name][row] for row in rows]
         return part
 
     def source_row(self, row: int) -> int:
         """The number by which the user knows a row of a subset."""
         return self._rows[row]
 
-    def is_file(self, row: int) -> bool:
-        return isinstance(self._item(row), _FILE)
+    @property
+    def has_files(self) -> bool:
+        return not all(isinstance(content, bytes) for content in self._contents)
 
     def decode(self, row: int, side: int | None = None) -> Pixels:
         """One image. With `side`, a big JPEG may come smaller, but with no side below that."""
-        item = self._item(row)
+        return self._decode(self._source[self._rows[row]], row, side)
+
+    def thumbnail(self, row: int, side: int) -> Image.Image:
+        """Upright and RGB, with no side longer than `side`. Small images are not enlarged."""
+        image = Image.fromarray(self.decode(row, side))
+        image.thumbnail((side, side))
+        return image.convert("RGB")
+
+    @cached_property
+    def keys(self) -> list[bytes]:
+        """A digest of each image's content, the same for every layout and number type."""
+        keys, faults = self._each_file(range(len(self)), lambda file: digest(file_bytes(file)))
+        if faults:
+            # Name the damaged files along with the missing ones, so that one repair is enough.
+            self._refuse(faults | self._each_file(keys, _try_decoding)[1])
+        return [c if isinstance(c, bytes) else keys[row] for row, c in enumerate(self._contents)]
+
+    def check(self, rows: Iterable[int]) -> None:
+        """Raise one error that lists every file among `rows` that does not decode."""
+        if faults := self._each_file(rows, _try_decoding)[1]:
+            self._refuse(faults)
+
+    def _decode(self, item: Any, row: int, side: int | None = None) -> Pixels:
         try:
             if isinstance(item, np.ndarray):
                 return read_only(to_uint8(channels_last(item), self._brightest))
@@ -77,31 +100,16 @@ class Images(Sequence[Pixels]):
                 f"Cannot use the image in row {self._rows[row]}{name}: {error}"
             ) from error
 
-    def thumbnail(self, row: int, side: int) -> Image.Image:
-        """Upright and RGB, with no side longer than `side`. Small images are not enlarged."""
-        image = Image.fromarray(self.decode(row, side))
-        image.thumbnail((side, side))
-        return image.convert("RGB")
-
     @cached_property
-    def keys(self) -> list[bytes]:
-        """A digest of each image's content, the same for every layout and number type."""
+    def _contents(self) -> list[bytes | File]:
+        """Each row's file, or else its key. One pass, since a data set may load as it is read."""
+        items = (self._source[row] for row in self._rows)
         if self._is_plain_array():
-            return [digest(self._source[row]) for row in self._rows]
-        rows = range(len(self))
-        keys, faults = self._each_file(rows, lambda file: digest(file_bytes(file)))
-        if faults:
-            # Name the damaged files along with the missing ones, so that one repair is enough.
-            self._refuse(faults | self._each_file(keys, _try_decoding)[1])
-        return [keys.get(row) or digest(self.decode(row)) for row in rows]
-
-    def check(self, rows: Iterable[int]) -> None:
-        """Raise one error that lists every file among `rows` that does not decode."""
-        if faults := self._each_file(rows, _try_decoding)[1]:
-            self._refuse(faults)
-
-    def _item(self, row: int) -> Any:
-        return self._source[self._rows[row]]
+            return [digest(item) for item in items]
+        return [
+            item if isinstance(item, _FILE) else digest(self._decode(item, row))
+            for row, item in enumerate(items)
+        ]
 
     def _is_plain_array(self) -> bool:
         """Whether the rows of the source are already what `decode` would make of them."""
@@ -121,9 +129,7 @@ class Images(Sequence[Pixels]):
         """What `job` gave for the files among `rows`, and why it failed for the others."""
         results: dict[int, T] = {}
         faults: dict[int, str] = {}
-        if isinstance(self._source, np.ndarray) and self._source.ndim > 1:
-            return results, faults
-        files = [(row, item) for row in rows if isinstance(item := self._item(row), _FILE)]
+        files = [(row, c) for row in rows if not isinstance(c := self._contents[row], bytes)]
 
         def work(start: int) -> None:
             for row, file in files[start : start + _FILES_PER_TASK]:
@@ -137,7 +143,9 @@ class Images(Sequence[Pixels]):
         return results, faults
 
     def _refuse(self, faults: dict[int, str]) -> None:
-        lines = [f"{self._item(r)} (row {self._rows[r]}): {faults[r]}" for r in sorted(faults)]
+        lines = [
+            f"{self._contents[r]!s} (row {self._rows[r]}): {faults[r]}" for r in sorted(faults)
+        ]
         if len(lines) > _MOST_LISTED:
             text = "".join(f"{line}\n" for line in lines).encode(errors="backslashreplace")
             file = cache_dir() / "unusable-images" / f"{digest(text).hex()}.txt"

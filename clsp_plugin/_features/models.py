@@ -1,13 +1,15 @@
-"""The extractors that we ship. Each imports its library only when it has to load."""
+"""The names of the extractors that we ship. Each imports its library only when it has to load."""
 
+import importlib
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .._data.errors import ClspError
+from .._data.errors import ClspError, suggest
 from .extractor import Encode, Extractor
+from .sources import find, find_file, find_folder, fingerprint, is_local
 
 # Part of every identity. Raise it when preprocessing changes, so old features are not reused.
 _REVISION = 1
@@ -16,21 +18,41 @@ PRESETS = {
     "dinov2": "hf:facebook/dinov2-small@98",
     "resnet18": "timm:resnet18.a1_in1k@128",
 }
+_RESNET_I = "resnet18.tv_in1k"
+_CLIP = "ViT-B-32-quickgelu"
+_BLIP2 = "Salesforce/blip2-itm-vit-g"
+# Each has its preprocessing in loaders/resnets.py.
+_PAPER_SETS = ("cifar", "tiny-imagenet", "voc")
+_INPUTS = (*_PAPER_SETS, "imagenet", "raw")
+
+Family = Callable[[str, int | None], Extractor]
 
 
 def factories() -> dict[str, Callable[[str], Extractor]]:
-    families: dict[str, Callable[[str], Extractor]] = {
-        "hf": partial(_network, "hf", _load_hugging_face),
-        "timm": partial(_network, "timm", _load_timm),
+    families: dict[str, Family] = {
+        "hf": partial(_hugging_face, "hf", "load"),
+        "timm": _timm,
+        "open_clip": _open_clip,
         "pixels": _pixels,
+        "resnet-i": _resnet_i,
+        "resnet-s": partial(_own_resnet, "resnet-s", "load_supervised"),
+        "simclr": partial(_own_resnet, "simclr", "load_simclr"),
+        "clip": _clip,
+        "albef": _albef,
+        "blip2": _blip2,
     }
 
-    def preset(name: str, argument: str) -> Extractor:
-        family, _, model = PRESETS[name].partition(":")
-        size = _size_only(name, argument)
-        return families[family](f"{model.partition('@')[0]}@{size}" if size else model)
+    def preset(name: str, argument: str, size: int | None) -> Extractor:
+        _require_only_a_size(name, argument)
+        family, _, rest = PRESETS[name].partition(":")
+        model, usual_size = _split_size(rest)
+        return families[family](model, size or usual_size)
 
-    return families | {name: partial(preset, name) for name in PRESETS}
+    def factory(family: Family, argument: str) -> Extractor:
+        return family(*_split_size(argument))
+
+    families |= {name: partial(preset, name) for name in PRESETS}
+    return {name: partial(factory, family) for name, family in families.items()}
 
 
 def _split_size(argument: str) -> tuple[str, int | None]:
@@ -38,26 +60,121 @@ def _split_size(argument: str) -> tuple[str, int | None]:
     return (match[1], int(match[2])) if match else (argument, None)
 
 
-def _size_only(name: str, argument: str) -> int | None:
-    rest, size = _split_size(argument)
-    if rest:
+def _split_file(argument: str) -> tuple[str, Path | None]:
+    """MODEL or MODEL:FILE, where a hub's prefix and a drive letter have colons of their own."""
+    match = re.fullmatch(r"(hf[-_]hub:[^:]+|(?!hf[-_]hub:)(?:[A-Za-z]:)?[^:]{2,}):(.+)", argument)
+    if not match or Path(argument).exists():
+        return argument, None
+    return match[1], find_file(match[2])
+
+
+def _require_only_a_size(name: str, argument: str) -> None:
+    if argument:
         raise ClspError(f"The extractor {name} takes only a size, like {name}@64; got {argument}.")
-    return size
 
 
-def _network(family: str, load: Callable[[str, int | None], Encode], argument: str) -> Extractor:
-    name, size = _split_size(argument)
-    if not name:
-        raise ClspError(f"Name a model after '{family}:', like {' or '.join(PRESETS.values())}.")
-    identity = f"{family}:{argument} r{_REVISION}"
-    if Path(name).is_dir():
-        files = sorted(file for file in Path(name).resolve().iterdir() if file.is_file())
-        identity += str([(str(f), f.stat().st_size, f.stat().st_mtime_ns) for f in files])
-    return Extractor(identity, partial(load, name, size))
+def _network(
+    family: str, loader: str, size: int | None, *arguments: str | Path | None
+) -> Extractor:
+    """An extractor made by a function of `loaders`. A path counts by content, not by name."""
+    parts = [fingerprint(part) if isinstance(part, Path) else part for part in arguments if part]
+    identity = f"{family}:{':'.join(parts)}{f'@{size}' if size else ''} r{_REVISION}"
+
+    def load() -> Encode:
+        from .loaders.checkpoints import safe_unpickling
+
+        module, _, function = loader.partition(".")
+        loaders = importlib.import_module(f".loaders.{module}", __package__)
+        with safe_unpickling():
+            return getattr(loaders, function)(*arguments, size)
+
+    return Extractor(identity, load)
 
 
-def _pixels(argument: str) -> Extractor:
-    side = _size_only("pixels", argument) or 16
+def _hugging_face(family: str, function: str, argument: str, size: int | None) -> Extractor:
+    if not argument:
+        raise ClspError("Name a model after 'hf:', like hf:facebook/dinov2-small.")
+    name, file = _split_file(argument)
+    model: str | Path = name
+    if is_local(name):
+        if (model := find(name)).is_file():
+            model, file = model.parent, model
+        fix = f"Name a folder from save_pretrained, or give {family}:REPO:FILE."
+        model = find_folder(model, "config.json", fix)
+    return _network(family, f"hugging_face.{function}", size, model, file)
+
+
+def _timm(argument: str, size: int | None) -> Extractor:
+    if not argument:
+        raise ClspError("Name a model after 'timm:', like timm:resnet18.a1_in1k.")
+    name, file = _split_file(argument.removeprefix("local-dir:"))
+    if is_local(name):
+        folder = find_folder(name, "config.json", "For a checkpoint alone, give timm:NAME:FILE.")
+        return _network("timm", "timm_models.load_folder", size, folder, file)
+    return _network("timm", "timm_models.load", size, name, file)
+
+
+def _open_clip(argument: str, size: int | None) -> Extractor:
+    name, file = _split_file(argument.removeprefix("local-dir:"))
+    architecture, _, tag = name.partition("/")
+    if file:
+        return _network("open_clip", "clip.load_file", size, name, file)
+    if architecture and not Path(name).exists() and Path(tag).is_file():
+        return _network("open_clip", "clip.load_file", size, architecture, find_file(tag))
+    if name.startswith("hf-hub:"):
+        return _network("open_clip", "clip.load", size, name, None)
+    if name and is_local(name):
+        fix = "For a checkpoint alone, give open_clip:ARCH:FILE."
+        folder = find_folder(name, "open_clip_config.json", fix)
+        return _network("open_clip", "clip.load_folder", size, folder)
+    if not (architecture and tag):
+        raise ClspError(
+            "Name an architecture and its weights after 'open_clip:', like "
+            f"open_clip:{_CLIP}/openai or open_clip:{_CLIP}:FILE."
+        )
+    return _network("open_clip", "clip.load", size, architecture, tag)
+
+
+def _resnet_i(argument: str, size: int | None) -> Extractor:
+    # The paper scales the whole image to 224, where torchvision would crop a margin.
+    if argument and find(argument).is_dir():
+        return _timm(str(find(argument)), size or 224)
+    return _timm(f"{_RESNET_I}:{argument}" if argument else _RESNET_I, size or 224)
+
+
+def _own_resnet(family: str, function: str, argument: str, size: int | None) -> Extractor:
+    if not argument:
+        raise ClspError(
+            f"{family} is trained on the data set itself, so name its checkpoint: {family}:FILE."
+        )
+    match = re.fullmatch(r"(.+),([\w-]+)", argument)
+    name, chosen = match.groups() if match and not Path(argument).exists() else (argument, "auto")
+    if chosen not in (*_INPUTS, "auto"):
+        raise ClspError(f"No preprocessing is called {chosen!r}. {suggest(chosen, _INPUTS)}")
+    file = find_file(name)
+    # The paper's checkpoints say in their names what they were trained on.
+    spelled = re.sub("tiny.?imagenet", "tiny-imagenet", file.name.lower())
+    named = next((s for s in _PAPER_SETS if re.search(f"(?<![a-z]){s}(?![a-z])", spelled)), "cifar")
+    return _network(family, f"resnets.{function}", size, file, chosen, named)
+
+
+def _clip(argument: str, size: int | None) -> Extractor:
+    if argument and find(argument).is_dir():
+        return _open_clip(str(find(argument)), size)
+    return _open_clip(f"{_CLIP}:{argument}" if argument else f"{_CLIP}/openai", size)
+
+
+def _albef(argument: str, size: int | None) -> Extractor:
+    return _network("albef", "albef.load", size, find_file(argument) if argument else None)
+
+
+def _blip2(argument: str, size: int | None) -> Extractor:
+    return _hugging_face("blip2", "load_blip2", argument or _BLIP2, size)
+
+
+def _pixels(argument: str, size: int | None) -> Extractor:
+    _require_only_a_size("pixels", argument)
+    side = size or 16
 
     def encode(images: Sequence[Any]) -> Any:
         import numpy as np
@@ -71,67 +188,3 @@ def _pixels(argument: str) -> Extractor:
         return (np.stack([np.asarray(image, np.float32).ravel() for image in small]) + 1) / 256
 
     return Extractor(f"pixels@{side} r{_REVISION}", lambda: encode)
-
-
-def _load_timm(name: str, size: int | None) -> Encode:
-    import timm
-
-    from .network import Preprocessing, encoder
-
-    model = timm.create_model(name, pretrained=True, num_classes=0)
-    if size and model.pretrained_cfg.get("fixed_input_size"):
-        model = timm.create_model(name, pretrained=True, num_classes=0, img_size=size)
-    config = timm.data.resolve_model_data_config(model)
-    crop = config["input_size"][1:]
-    resize = [int(side / config["crop_pct"]) for side in crop]
-    if config["crop_mode"] != "squash" and crop[0] == crop[1]:
-        resize = resize[:1]
-    steps = Preprocessing(resize, crop, config["mean"], config["std"], config["interpolation"])
-    return encoder(model, steps.at(size))
-
-
-def _load_hugging_face(name: str, size: int | None) -> Encode:
-    import inspect
-
-    import transformers
-
-    from .network import encoder
-
-    if not transformers.is_torch_available():
-        raise ClspError(
-            f"transformers {transformers.__version__} does not support this torch. Install a "
-            "release of the same age, such as 'transformers==4.33.*' for torch 1.13 to 2.1."
-        )
-    steps = _hugging_face_preprocessing(transformers.AutoImageProcessor.from_pretrained(name))
-    model = transformers.AutoModel.from_pretrained(name)
-    model = getattr(model, "vision_model", model)
-    can_resize = "interpolate_pos_encoding" in inspect.signature(model.forward).parameters
-    options = {"interpolate_pos_encoding": True} if size and can_resize else {}
-
-    def forward(batch: Any) -> Any:
-        output = model(pixel_values=batch, **options)
-        # A pooler with weights of its own is often absent from the checkpoint, and so random.
-        if hasattr(getattr(model, "pooler", None), "dense") or "pooler_output" not in output:
-            return output.last_hidden_state[:, 0]
-        return output.pooler_output
-
-    return encoder(model, steps.at(size), forward)
-
-
-def _hugging_face_preprocessing(processor: Any) -> Any:
-    from .network import Preprocessing
-
-    config = processor.to_dict()
-    size = config["size"]
-    if side := size.get("shortest_edge"):
-        resize, crop = [side], [side, side]
-        if config.get("crop_pct"):  # ConvNeXt's processor, which the ResNets use too
-            resize = [int(side / config["crop_pct"])] if side < 384 else crop
-    else:
-        resize = crop = [size["height"], size["width"]]
-    if config.get("do_center_crop"):
-        crop = [config["crop_size"]["height"], config["crop_size"]["width"]]
-    normalized = config.get("do_normalize", True)
-    mean, std = (config["image_mean"], config["image_std"]) if normalized else ([0.0], [1.0])
-    interpolation = "bilinear" if config.get("resample") == 2 else "bicubic"
-    return Preprocessing(resize, crop, mean, std, interpolation)

@@ -5,6 +5,7 @@ from different weights behind the same name, and are never mixed.
 """
 
 import time
+import uuid
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,6 +19,8 @@ from .._data.files import read_arrays, write_arrays
 from .._data.inputs import Floats
 
 FORMAT_VERSION = 1
+# A partial file that is younger may belong to a live process, which need not hold the lock.
+_ABANDONED_SECONDS = 3600
 
 
 class FeatureStore:
@@ -50,7 +53,9 @@ class FeatureStore:
         }
         if self._writable:
             with self._optional():
-                write_arrays(self._folder / f"{time.time_ns():020}.npz", arrays)
+                # Sorts by age, and differs between processes that write at the same moment.
+                name = f"{time.time_ns():020}-{uuid.uuid4().hex[:12]}.npz"
+                write_arrays(self._folder / name, arrays)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -80,7 +85,9 @@ class FeatureStore:
 
 def _remove_leftovers(folder: Path) -> None:
     for partial in folder.glob(".*.partial"):
-        partial.unlink()
+        with suppress(FileNotFoundError):
+            if time.time() - partial.stat().st_mtime > _ABANDONED_SECONDS:
+                partial.unlink()
 
 
 def _same_weights(probe: Floats, other: Floats) -> bool:

@@ -1,0 +1,89 @@
+"""Feed an extractor: decode ahead of it, and shrink its batch when memory runs out."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from .._data.errors import ClspError, say
+from .._data.inputs import Floats, to_numpy
+from .extractor import Encode
+from .images import Images
+from .pixels import Pixels
+from .threads import WORKERS, map_ahead
+
+BATCH = 32
+# Of decoded pixels, for the batch and again for those that wait. Big photos make short batches.
+BATCH_BYTES = 256 * 2**20
+# No JPEG is decoded smaller than this, so those of ordinary data sets are never reduced.
+_LEAST_SIDE = 448
+
+_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "alloc_failed")
+
+
+class Feeder:
+    def __init__(self, encode: Encode, name: str) -> None:
+        self._encode, self._name = encode, name
+        # Our networks say how many images they want, and to what size they scale them.
+        self._size: int = getattr(encode, "images_per_call", BATCH)
+        side = getattr(encode, "side", None)
+        self._side = max(_LEAST_SIDE, 2 * side) if side else None
+
+    def features(self, images: Images, rows: Sequence[int]) -> Iterator[Floats]:
+        """The features of `rows` in order, a batch at a time."""
+        batch: list[Pixels] = []
+        held = 0
+        for image in self._decoded(images, rows):
+            batch.append(image)
+            held += image.nbytes
+            if len(batch) >= self._size or held >= BATCH_BYTES:
+                yield self.encode(batch)
+                batch, held = [], 0
+        if batch:
+            yield self.encode(batch)
+
+    def encode(self, batch: Sequence[Pixels]) -> Floats:
+        parts, start = [], 0
+        while part := batch[start : start + self._size]:
+            try:
+                parts.append(self._encode_once(part))
+                start += len(part)
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
+                if len(part) == 1:
+                    raise ClspError(
+                        f"The extractor {self._name} ran out of memory on a single image. Free "
+                        "some memory, or choose a smaller extractor or @SIZE."
+                    ) from error
+                self._size = len(part) // 2
+                say(f"out of memory; continuing with {self._size} images at a time")
+        return np.concatenate(parts)
+
+    def _encode_once(self, batch: Sequence[Pixels]) -> Floats:
+        features = to_numpy(self._encode(batch)).astype(np.float32)
+        if features.ndim != 2 or len(features) != len(batch):
+            raise ClspError(
+                f"The extractor {self._name} gave shape {features.shape} for {len(batch)} images. "
+                "It must give one vector per image."
+            )
+        return features
+
+    def _decoded(self, images: Images, rows: Sequence[int]) -> Iterator[Pixels]:
+        largest = 0
+
+        def decode(row: int) -> Pixels:
+            return images.decode(row, self._side)
+
+        def ahead() -> int:
+            return max(WORKERS, min(self._size, BATCH_BYTES // largest) if largest else 0)
+
+        # Arrays need no decoding, and a script's own data set may not be safe in threads.
+        for image in map_ahead(decode, rows, ahead) if images.has_files else map(decode, rows):
+            largest = max(largest, image.nbytes)
+            yield image
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    # By its text: only CUDA's allocator has a type for it, not the CPU's or cuBLAS's.
+    text = str(error).lower()
+    return isinstance(error, MemoryError) or any(words in text for words in _OUT_OF_MEMORY)

@@ -1,0 +1,94 @@
+"""From raw pixels to a network's input, on the network's device."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import groupby
+
+import numpy as np
+import torch
+from torchvision.transforms import InterpolationMode
+from torchvision.transforms import functional as transforms
+
+from .pixels import Pixels
+
+Statistics = tuple[Sequence[float], Sequence[float]]
+"""The mean and the standard deviation of each channel."""
+
+RAW: Statistics = ([0.0], [1.0])
+IMAGENET: Statistics = ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+CLIP: Statistics = ([0.48145466, 0.4578275, 0.40821073], [0.26862954, 0.26130258, 0.27577711])
+
+# Scaling all of a longer strip could take gigabytes, and the crop keeps only its middle.
+_MAX_ASPECT = 64
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    resize: Sequence[int]
+    """[shorter side] or [height, width]."""
+    crop: Sequence[int]
+    mean: Sequence[float]
+    std: Sequence[float]
+    interpolation: str = "bicubic"
+    pad: bool = False
+    """Fit the whole image inside the crop, on black."""
+    keep_small: bool = False
+    """Leave an image that fits inside the crop at its own size."""
+
+    def at(self, size: int | None) -> "Preprocessing":
+        """The same at another input size, with no margin cropped: small images have none spare."""
+        if size is None:
+            return self
+        return replace(self, resize=[size] * len(self.resize), crop=[size, size], keep_small=False)
+
+    def __call__(self, images: Sequence[Pixels], device: torch.device) -> list[torch.Tensor]:
+        """The inputs in order: one batch, unless they keep different sizes of their own.
+
+        Adjacent images of one shape are resized together. Nothing here waits for the device.
+        """
+        pixels = _upload(images, device)
+        runs = [(len(list(run)), *shape) for shape, run in groupby(map(np.shape, images))]
+        pieces = pixels.split([int(np.prod(shape)) for shape in runs])
+        fitted = [self._fit(piece.view(shape)) for piece, shape in zip(pieces, runs, strict=True)]
+        mean, std = _on_device(tuple(self.mean), tuple(self.std), device)
+        return [
+            _join(list(same)).clamp(0, 255).sub_(mean).div_(std)
+            for _, same in groupby(fitted, lambda batch: batch.shape[2:])
+        ]
+
+    def _fit(self, batch: torch.Tensor) -> torch.Tensor:
+        batch = batch[:, None] if batch.ndim == 3 else batch.permute(0, 3, 1, 2)
+        sides, size = list(batch.shape[2:]), list(self.resize)
+        if self.keep_small and max(sides) <= min(self.crop):
+            return batch.float().expand(-1, 3, -1, -1)
+        if self.pad:
+            scale = min(room / side for room, side in zip(self.crop, sides, strict=True))
+            size = [max(1, round(side * scale)) for side in sides]
+        elif len(size) == 1 and max(sides) > (longest := _MAX_ASPECT * min(sides)):
+            batch = transforms.center_crop(batch, [min(side, longest) for side in sides])
+        mode = InterpolationMode(self.interpolation)
+        batch = transforms.resize(batch.float(), size, mode, antialias=True)
+        # A crop that is larger than the image pads it with black.
+        return transforms.center_crop(batch, list(self.crop)).expand(-1, 3, -1, -1)
+
+
+def _upload(images: Sequence[Pixels], device: torch.device) -> torch.Tensor:
+    """All the bytes in one copy, whatever the sizes."""
+    total = sum(image.size for image in images)
+    buffer = torch.empty(total, dtype=torch.uint8, device="cpu", pin_memory=device.type == "cuda")
+    np.concatenate([image.ravel() for image in images], out=buffer.numpy())
+    return buffer.to(device, non_blocking=True)
+
+
+def _join(batches: list[torch.Tensor]) -> torch.Tensor:
+    batch = batches[0] if len(batches) == 1 else torch.cat(batches)
+    return batch.contiguous(memory_format=torch.channels_last)
+
+
+@cache
+def _on_device(
+    mean: tuple[float, ...], std: tuple[float, ...], device: torch.device
+) -> tuple[torch.Tensor, ...]:
+    both = torch.tensor([mean, std], dtype=torch.float32, device=device) * 255
+    return both[:, :, None, None].unbind()

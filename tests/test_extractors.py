@@ -1,0 +1,582 @@
+"""Each extractor loads a checkpoint in its real layout and matches that model's forward pass.
+
+The checkpoints are small or untrained. The references share no code with the loaders.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+import torchvision
+from PIL import Image
+from safetensors.torch import save_file
+from torch import nn
+
+from clsp_plugin import ClspError
+from clsp_plugin._features import sources
+from clsp_plugin._features.extract import extract
+from clsp_plugin._features.images import Images
+from clsp_plugin._plugins.registry import installed
+
+CIFAR = (0.4914, 0.4822, 0.4465), (0.2023, 0.1994, 0.2010)
+VOC = (0.2554, 0.2243, 0.2070), (0.2414, 0.2207, 0.2104)
+IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+CLIP = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
+RAW = (0, 0, 0), (1, 1, 1)
+
+
+@pytest.fixture(autouse=True)
+def repeatable():
+    with torch.random.fork_rng([]), torch.no_grad():
+        torch.manual_seed(0)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def on_the_cpu(monkeypatch):
+    """The comparisons here are too tight for half precision."""
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+
+
+def photos(width=32, height=32):
+    seeds = np.random.default_rng(0).integers(30, 226, (2, 6, 6, 3), dtype=np.uint8)
+    return [Image.fromarray(x).resize((width, height), Image.Resampling.BICUBIC) for x in seeds]
+
+
+def resized(images, size, how=Image.Resampling.BICUBIC):
+    """By Pillow, a channel at a time in floats, so that no rounding blurs the comparison."""
+    return [np.dstack([c.convert("F").resize(size, how) for c in x.split()]) for x in images]
+
+
+def tensor(images, statistics):
+    mean, std = statistics
+    batch = (np.stack([np.asarray(image) for image in images]) / 255 - mean) / std
+    return torch.tensor(batch).float().permute(0, 3, 1, 2)
+
+
+def features(name, images=None):
+    return extract(Images(images or photos()), installed().extractor(name), name)
+
+
+def assert_matches(ours, theirs, within=2e-4):
+    theirs = theirs.numpy()
+    assert ours.shape == theirs.shape
+    assert np.linalg.norm(ours - theirs) <= within * np.linalg.norm(theirs)
+    # Or the comparison could not tell one image from another.
+    assert np.linalg.norm(theirs[0] - theirs[1]) > 10 * within * np.linalg.norm(theirs)
+
+
+def saved(value, file):
+    torch.save(value, file)
+    return file
+
+
+def prefixed(prefix, weights):
+    return {prefix + key: value for key, value in weights.items()}
+
+
+def trained(model):
+    """Move every vector off its initial zeros or ones, as training would."""
+    for value in model.state_dict().values():
+        if value.ndim == 1 and value.is_floating_point():
+            value.add_(torch.rand_like(value) * 0.2 - 0.1)
+    return model.eval()
+
+
+def shallow_resnet(block=torchvision.models.resnet.BasicBlock):
+    return torchvision.models.ResNet(block, [2, 1, 1, 1])
+
+
+class Block(nn.Module):
+    def __init__(self, before, after, stride):
+        super().__init__()
+        self.conv1 = nn.Conv2d(before, after, 3, stride, 1, bias=False)
+        self.conv2 = nn.Conv2d(after, after, 3, 1, 1, bias=False)
+        self.bn1, self.bn2 = nn.BatchNorm2d(after), nn.BatchNorm2d(after)
+        bridge = [nn.Conv2d(before, after, 1, stride, bias=False), nn.BatchNorm2d(after)]
+        self.shortcut = nn.Sequential(*(bridge if stride > 1 else []))
+
+    def forward(self, x):
+        return (self.shortcut(x) + self.bn2(self.conv2(self.bn1(self.conv1(x)).relu()))).relu()
+
+
+class SmallImageResNet18(nn.Module):
+    """With the parameter names of the paper's supervised checkpoints."""
+
+    def __init__(self):
+        super().__init__()
+        self.conv1, self.bn1 = nn.Conv2d(3, 64, 3, 1, 1, bias=False), nn.BatchNorm2d(64)
+        for stage, width in enumerate([64, 128, 256, 512], 1):
+            first = Block(max(64, width // 2), width, min(stage, 2))
+            self.add_module(f"layer{stage}", nn.Sequential(first, Block(width, width, 1)))
+        self.linear = nn.Linear(512, 10)
+        for conv in (module for module in self.modules() if isinstance(module, nn.Conv2d)):
+            nn.init.kaiming_normal_(conv.weight)
+
+    def forward(self, x):
+        x = self.bn1(self.conv1(x)).relu()
+        return self.layer4(self.layer3(self.layer2(self.layer1(x)))).mean((2, 3))
+
+
+@pytest.fixture(scope="module")
+def supervised():
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        return trained(SmallImageResNet18())
+
+
+def test_resnet_i(tmp_path):
+    model = trained(torchvision.models.resnet18())
+    file = saved(model.state_dict(), tmp_path / "resnet18-f37072fd.pth")
+    model.fc = nn.Identity()
+    inputs = tensor(resized(photos(), (224, 224), Image.Resampling.BILINEAR), IMAGENET)
+    assert_matches(features(f"resnet-i:{file}"), model(inputs))
+
+
+@pytest.mark.parametrize(
+    ("name", "choice", "side", "statistics"),
+    [
+        ("cifar100_model=resnet18_clean_DA1.pth", "", 32, CIFAR),
+        ("tiny-imagenet_model=resnet18_clean_DA1.pth", "", 64, IMAGENET),
+        ("avocado.pth", "", 32, CIFAR),
+        ("cifar10.pth", ",raw", 32, RAW),
+    ],
+)
+def test_resnet_s(tmp_path, supervised, name, choice, side, statistics):
+    file, images = saved(supervised.state_dict(), tmp_path / name), photos(side, side)
+    theirs = supervised(tensor(images, statistics))
+    assert_matches(features(f"resnet-s:{file}{choice}", images), theirs)
+
+
+def test_resnet_s_pads_the_crops_of_voc(tmp_path, supervised):
+    file = saved(supervised.state_dict(), tmp_path / "voc_model=resnet18_clean_DA1.pth")
+    squares = [np.pad(image, [(32, 32), (0, 0), (0, 0)]) for image in photos(128, 64)]
+    assert_matches(features(f"resnet-s:{file}", photos(128, 64)), supervised(tensor(squares, VOC)))
+
+
+def test_resnet_s_from_a_torchvision_training_script(tmp_path):
+    model = trained(shallow_resnet())
+    checkpoint = {"epoch": 9, "state_dict": prefixed("module.", model.state_dict())}
+    file = saved(checkpoint, tmp_path / "best.pth")
+    model.fc = nn.Identity()
+    theirs = model(tensor(photos(256, 256), IMAGENET)[..., 16:240, 16:240])
+    assert_matches(features(f"resnet-s:{file}", photos(256, 256)), theirs)
+
+
+def test_simclr_as_the_paper_saves_it(tmp_path):
+    model = nn.Module()
+    model.enc = encoder = torchvision.models.resnet18()
+    encoder.conv1 = nn.Conv2d(3, 64, 3, 1, 1, bias=False)
+    encoder.maxpool = encoder.fc = nn.Identity()
+    model.projector = nn.Sequential(nn.Linear(512, 2048), nn.ReLU(), nn.Linear(2048, 128))
+    file = saved(trained(model).state_dict(), tmp_path / "simclr_cifar10_resnet18_epoch1000.pt")
+    assert_matches(features(f"simclr:{file}"), encoder(tensor(photos(), CIFAR)))
+
+
+@pytest.mark.parametrize("block", ["BasicBlock", "Bottleneck"])
+def test_simclr_as_sthalles_saves_it(tmp_path, block):
+    backbone = shallow_resnet(getattr(torchvision.models.resnet, block))
+    width = backbone.fc.in_features
+    backbone.fc = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 128))
+    checkpoint = {
+        "epoch": 100,
+        "arch": "resnet",
+        "state_dict": prefixed("backbone.", trained(backbone).state_dict()),
+        "optimizer": {"state": {}, "param_groups": [{"params": [0, 1], "amsgrad": False}]},
+    }
+    file = saved(checkpoint, tmp_path / "cifar10_checkpoint_0100.pth.tar")
+    backbone.fc = nn.Identity()
+    # Each image at its own size.
+    images = [photos(96, 96)[0], photos(40, 32)[1], photos(96, 96)[1]]
+    theirs = torch.cat([backbone(tensor([image], RAW)) for image in images])
+    assert_matches(features(f"simclr:{file}", images), theirs)
+
+
+def linear(x, weights, name):
+    return F.linear(x, weights[f"{name}.weight"], weights[f"{name}.bias"])
+
+
+def norm(x, weights, name, eps):
+    return F.layer_norm(x, x.shape[-1:], weights[f"{name}.weight"], weights[f"{name}.bias"], eps)
+
+
+def attend(packed, heads):
+    q, k, v = (part.unflatten(2, (heads, -1)).transpose(1, 2) for part in packed.chunk(3, dim=2))
+    return ((q @ k.mT / q.shape[-1] ** 0.5).softmax(-1) @ v).transpose(1, 2).flatten(2)
+
+
+def albef_tower(width=128, depth=2):
+    shapes = {"cls_token": (1, 1, width), "pos_embed": (1, 257, width)}
+    layers = {"patch_embed.proj": (width, 3, 16, 16), "norm": (width,)}
+    for i in range(depth):
+        layers |= {
+            f"blocks.{i}.norm1": (width,),
+            f"blocks.{i}.attn.qkv": (3 * width, width),
+            f"blocks.{i}.attn.proj": (width, width),
+            f"blocks.{i}.norm2": (width,),
+            f"blocks.{i}.mlp.fc1": (4 * width, width),
+            f"blocks.{i}.mlp.fc2": (width, 4 * width),
+        }
+    for name, shape in layers.items():
+        shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
+    return {
+        key: torch.randn(shape) * (1 if key == "pos_embed" else 0.1 if len(shape) < 4 else 0.02)
+        + ("norm" in key and "weight" in key)
+        for key, shape in shapes.items()
+    }
+
+
+def albef_checkpoint(tower, file):
+    model = prefixed("visual_encoder.", tower) | prefixed("visual_encoder_m.", albef_tower())
+    model |= {"vision_proj.weight": torch.ones(4, 128), "temp": torch.tensor(0.07)}
+    rest = {"optimizer": {}, "lr_scheduler": {}, "config": {"image_res": 256}, "epoch": 29}
+    return saved({"model": model, **rest}, file)
+
+
+def albef_forward(w, images):
+    x = tensor(resized(images, (224, 224)), CLIP)
+    x = F.conv2d(x, w["patch_embed.proj.weight"], w["patch_embed.proj.bias"], stride=16)
+    grid = w["pos_embed"][:, 1:].mT.unflatten(2, (16, 16))
+    x = (x + F.interpolate(grid, (14, 14), mode="bicubic")).flatten(2).mT
+    x = torch.cat([(w["cls_token"] + w["pos_embed"][:, :1]).expand(len(x), -1, -1), x], dim=1)
+    for block in ("blocks.0", "blocks.1"):
+        packed = linear(norm(x, w, f"{block}.norm1", 1e-6), w, f"{block}.attn.qkv")
+        x = x + linear(attend(packed, heads=2), w, f"{block}.attn.proj")
+        hidden = F.gelu(linear(norm(x, w, f"{block}.norm2", 1e-6), w, f"{block}.mlp.fc1"))
+        x = x + linear(hidden, w, f"{block}.mlp.fc2")
+    return norm(x, w, "norm", 1e-6)[:, 0]
+
+
+def test_albef(tmp_path):
+    tower, images = albef_tower(), photos(60, 40)
+    file = albef_checkpoint(tower, tmp_path / "ALBEF.pth")
+    assert_matches(features(f"albef:{file}", images), albef_forward(tower, images))
+    assert features(f"albef:{file}@64").shape == (2, 128)
+
+
+def test_albef_downloads_once_and_says_when_it_cannot(tmp_path, monkeypatch):
+    published, tower = tmp_path / "published.pth", albef_tower()
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
+    monkeypatch.setattr("clsp_plugin._features.loaders.albef.URL", published.as_uri())
+    with pytest.raises(ClspError, match=r"Cannot download .* give albef:FILE"):
+        features("albef")
+    albef_checkpoint(tower, published)
+    assert_matches(features("albef"), albef_forward(tower, photos()))
+    published.unlink()
+    assert_matches(features("albef", photos(9, 9)), albef_forward(tower, photos(9, 9)))
+
+
+TINY_CLIP = {
+    "embed_dim": 24,
+    "vision_cfg": {"image_size": 224, "layers": 2, "width": 128, "patch_size": 32},
+    "text_cfg": {"context_length": 4, "vocab_size": 8, "width": 16, "heads": 2, "layers": 1},
+}
+
+
+@pytest.fixture
+def tiny_clip(monkeypatch):
+    """The weights of a narrow ViT-B/32, which open_clip builds under that name for one test."""
+    open_clip = pytest.importorskip("open_clip")
+    configs = open_clip.factory._MODEL_CONFIGS
+    for name in ("ViT-B-32", "ViT-B-32-quickgelu"):
+        monkeypatch.setitem(configs, name, configs[name] | TINY_CLIP)
+    return trained(open_clip.CLIP(**TINY_CLIP)).state_dict()
+
+
+def clip_forward(weights, images):
+    """Of images twice as wide as high, so that the crop matters."""
+    w = {
+        k.removeprefix("visual.").replace("in_proj_", "in_proj."): v
+        for k, v in weights.items()
+        if k.startswith("visual.")
+    }
+    x = tensor(resized(images, (448, 224)), CLIP)[..., 112:336]
+    x = F.conv2d(x, w["conv1.weight"], stride=32).flatten(2).mT
+    x = torch.cat([w["class_embedding"].expand(len(x), 1, -1), x], dim=1)
+    x = norm(x + w["positional_embedding"], w, "ln_pre", 1e-5)
+    for block in ("transformer.resblocks.0", "transformer.resblocks.1"):
+        packed = linear(norm(x, w, f"{block}.ln_1", 1e-5), w, f"{block}.attn.in_proj")
+        x = x + linear(attend(packed, heads=2), w, f"{block}.attn.out_proj")
+        hidden = linear(norm(x, w, f"{block}.ln_2", 1e-5), w, f"{block}.mlp.c_fc")
+        x = x + linear(hidden * torch.sigmoid(1.702 * hidden), w, f"{block}.mlp.c_proj")
+    return norm(x[:, 0], w, "ln_post", 1e-5) @ w["proj"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "clip",
+        "clip:{file}",
+        "clip:{folder}",
+        "open_clip:ViT-B-32/openai",
+        "open_clip:ViT-B-32-quickgelu:{file}",
+        "open_clip:ViT-B-32-quickgelu/{file}",
+        "open_clip:{folder}",
+    ],
+)
+def test_clip(tmp_path, monkeypatch, tiny_clip, name):
+    save_file(tiny_clip, file := tmp_path / "open_clip_model.safetensors")
+    config = {"model_cfg": TINY_CLIP | {"quick_gelu": True}}
+    (tmp_path / "open_clip_config.json").write_text(json.dumps(config))
+
+    def download(source, **_):
+        assert "vit_base_patch32_clip_224.openai" in source["hf_hub"]
+        return str(file)
+
+    monkeypatch.setattr("open_clip.factory.download_pretrained", download)
+    name, images = name.format(file=file, folder=tmp_path), photos(80, 40)
+    assert_matches(features(name, images), clip_forward(tiny_clip, images))
+    assert features(f"{name}@64").shape == (2, 24)
+
+
+def test_open_clip_never_runs_on_random_weights(tmp_path, tiny_clip):
+    (tmp_path / "open_clip_config.json").write_text(json.dumps({"model_cfg": TINY_CLIP}))
+    with pytest.raises(ClspError, match="has no weights"):
+        features(f"open_clip:{tmp_path}")
+    del tiny_clip["visual.proj"]
+    with pytest.raises(ClspError, match="does not fit open_clip's ViT-B-32"):
+        features(f"clip:{saved(tiny_clip, tmp_path / 'part.pt')}")
+    with pytest.raises(ClspError, match="Did you mean openai"):
+        features("open_clip:ViT-B-32/open_ai")
+    with pytest.raises(ClspError, match="Did you mean ViT-B-32"):
+        features("open_clip:Vit-B-32/openai")
+
+
+def test_a_missing_open_clip_gives_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "open_clip", None)
+    with pytest.raises(ClspError, match=r'pip install "clsp-plugin\[clip\]"'):
+        features("clip")
+
+
+@pytest.fixture
+def blip2(tmp_path):
+    """Of the class that Salesforce/blip2-itm-vit-g was saved from."""
+    transformers = pytest.importorskip("transformers", minversion="4.45")
+    layers = {"num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
+    layers["initializer_range"] = 0.2
+    config = transformers.Blip2Config(
+        vision_config={"hidden_size": 24, **layers},
+        qformer_config={
+            "hidden_size": 16,
+            "vocab_size": 8,
+            "use_qformer_text_input": True,
+            **layers,
+        },
+        image_text_hidden_size=8,
+    )
+    model = trained(transformers.Blip2ForImageTextRetrieval(config))
+    model.query_tokens.normal_()
+    model.save_pretrained(tmp_path / "blip2")
+    return model
+
+
+@pytest.mark.parametrize("name", ["blip2", "blip2/model.safetensors", "blip2:tuned.pt"])
+def test_blip2(tmp_path, monkeypatch, blip2, name):
+    monkeypatch.chdir(tmp_path)
+    if "tuned" in name:
+        torch.save(trained(blip2).state_dict(), "tuned.pt")
+    images, seen = photos(60, 40), []
+    # The whole model's own pass for retrieval, in which the Q-Former sees the image first.
+    blip2.qformer.register_forward_hook(lambda _, __, output: seen.append(output[0]))
+    text = torch.ones(2, 3, dtype=torch.long)
+    blip2(tensor(resized(images, (224, 224)), CLIP), text, use_image_text_matching_head=False)
+    assert seen[0].shape == (2, 32, 16)
+    assert_matches(features(f"blip2:{name}", images), seen[0][:, 0])
+
+
+def test_blip2_refuses_other_weights(tmp_path, blip2):
+    folder, weights = tmp_path / "blip2", blip2.state_dict()
+    assert features(f"blip2:{folder}@56").shape == (2, 16)
+    del weights["query_tokens"]
+    with pytest.raises(ClspError, match=r"does not fit .*query_tokens"):
+        features(f"blip2:{folder}:{saved(weights, tmp_path / 'part.pt')}")
+    small_vit(tmp_path / "vit")
+    with pytest.raises(ClspError, match="holds a vit model, not BLIP-2"):
+        features(f"blip2:{tmp_path / 'vit'}")
+
+
+def small_vit(folder):
+    import transformers
+
+    config = transformers.ViTConfig(
+        hidden_size=16, num_hidden_layers=1, num_attention_heads=2, intermediate_size=16
+    )
+    config.initializer_range = 0.2
+    model = trained(transformers.ViTForImageClassification(config))
+    model.save_pretrained(folder, safe_serialization=True)
+    transformers.ViTImageProcessor().save_pretrained(folder)
+    return model
+
+
+@pytest.mark.parametrize("name", ["vit", "./vit/model.safetensors", "vit:tuned.pth"])
+def test_hugging_face_from_disk(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    model, images = small_vit(tmp_path / "vit"), photos(224, 224)
+    if "tuned" in name:
+        torch.save({"model": trained(model).state_dict()}, "tuned.pth")
+    theirs = model.vit(tensor(images, (0.5, 0.5))).last_hidden_state[:, 0]
+    assert_matches(features(f"hf:{name}", images), theirs)
+
+
+def test_hugging_face_never_runs_on_random_weights(tmp_path):
+    small_vit(folder := tmp_path / "vit")
+    config = json.loads((folder / "config.json").read_text())
+    for change in ({"num_hidden_layers": 2}, {"intermediate_size": 8}):
+        (folder / "config.json").write_text(json.dumps(config | change))
+        with pytest.raises(ClspError, match="does not fit the vit model"):
+            features(f"hf:{folder}")
+    os.truncate(folder / "model.safetensors", 500)
+    with pytest.raises(ClspError, match=r"model\.safetensors is damaged"):
+        features(f"hf:{folder}")
+    (folder / "preprocessor_config.json").unlink()
+    with pytest.raises(ClspError, match=r"has no preprocessor_config\.json"):
+        features(f"hf:{folder}")
+
+
+def test_timm_from_a_folder_with_its_own_settings(tmp_path):
+    import timm
+
+    options = {"depth": 1, "embed_dim": 24}
+    model = trained(timm.create_model("vit_tiny_patch16_224", num_classes=7, **options))
+    save_file(model.state_dict(), tmp_path / "model.safetensors")
+    settings = {"mean": CIFAR[0], "std": CIFAR[1], "crop_pct": 1.0}
+    config = {"architecture": "vit_tiny_patch16_224", "model_args": options}
+    (tmp_path / "config.json").write_text(json.dumps(config | {"pretrained_cfg": settings}))
+    theirs = model.forward_features(tensor(photos(224, 224), CIFAR))[:, 0]
+    assert_matches(features(f"timm:{tmp_path}", photos(224, 224)), theirs)
+    assert features(f"timm:{tmp_path}@64").shape == (2, 24)
+
+
+@pytest.mark.weights
+def test_timm_gives_the_same_from_the_hub_a_folder_and_a_file():
+    from huggingface_hub import hf_hub_download
+
+    file = Path(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))
+    hf_hub_download("timm/resnet18.a1_in1k", "config.json")
+    theirs = torch.tensor(features("timm:resnet18.a1_in1k"))
+    for name in (file.parent, f"resnet18.a1_in1k:{file}", "hf-hub:timm/resnet18.a1_in1k"):
+        assert_matches(features(f"timm:{name}"), theirs)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("resnet-s", "name its checkpoint: resnet-s:FILE"),
+        ("simclr@32", "name its checkpoint: simclr:FILE"),
+        ("resnet-s:gone.pth", "there is no .*gone.pth"),
+        ("resnet-s:some.pt,cfar", "Did you mean cifar"),
+        ("simclr:.", "is a folder"),
+        ("resnet-i:gone.pth", "there is no .*gone.pth"),
+        ("albef:gone.pth", "there is no .*gone.pth"),
+        ("clip:gone.pt", "there is no .*gone.pt"),
+        ("blip2:./gone", "there is no .*gone"),
+        ("blip2:some.pt", "not a model's folder with a config.json"),
+        ("hf:~/gone", "there is no .*gone"),
+        ("timm:resnet18:gone.pth", "there is no .*gone.pth"),
+        ("timm:some.pt", "give timm:NAME:FILE"),
+        ("open_clip:some.pt", "give open_clip:ARCH:FILE"),
+        ("open_clip:ViT-B-32", "Name an architecture and its weights"),
+        ("open_clip", "Name an architecture and its weights"),
+    ],
+)
+def test_a_bad_name_is_refused_before_anything_loads(tmp_path, monkeypatch, name, message):
+    monkeypatch.chdir(tmp_path)
+    Path("some.pt").touch()
+    with pytest.raises(ClspError, match=message):
+        installed().extractor(name)
+
+
+def test_naming_an_extractor_imports_no_heavy_library(tmp_path):
+    (file := tmp_path / "some.pt").touch()
+    script = (
+        "import sys; from clsp_plugin._features.models import factories;"
+        "factories()['simclr'](sys.argv[1]); factories()['clip']('');"
+        "assert not {'numpy', 'torch'} & sys.modules.keys()"
+    )
+    subprocess.run([sys.executable, "-c", script, file], check=True)
+
+
+STEM = {"conv1.weight": torch.ones(64, 3, 3, 3), "layer1.0.conv1.weight": torch.ones(1)}
+
+
+@pytest.mark.parametrize(
+    ("family", "content", "message"),
+    [
+        ("simclr", STEM, "looks like a ResNet: use resnet-s:FILE"),
+        ("albef", STEM, "looks like a ResNet"),
+        ("resnet-s", prefixed("enc.", STEM), "use simclr:FILE"),
+        ("resnet-i", prefixed("backbone.", STEM), "use simclr:FILE"),
+        ("resnet-s", {"visual_encoder.cls_token": torch.ones(1)}, "use albef:FILE"),
+        ("simclr", {"encoder.0.weight": torch.ones(1)}, "keys begin encoder.0.weight"),
+        ("resnet-s", STEM, "missing: bn1.weight.*another shape: layer1.0.conv1.weight"),
+        ("resnet-s", torch.ones(3, 3), "holds no named weights"),
+        ("resnet-s", nn.Linear(1, 1), "pickled objects are never loaded"),
+    ],
+)
+def test_the_wrong_file_is_explained(tmp_path, family, content, message):
+    with pytest.raises(ClspError, match=message):
+        features(f"{family}:{saved(content, tmp_path / 'a.pt')}")
+
+
+def test_weights_left_over_are_an_error(tmp_path, supervised):
+    file = saved(supervised.state_dict() | {"layer1.0.se.weight": torch.ones(1)}, tmp_path / "a.pt")
+    with pytest.raises(ClspError, match=r"unexpected: layer1\.0\.se\.weight"):
+        features(f"resnet-s:{file}")
+
+
+class MakesAFolder:
+    def __init__(self, folder):
+        self.folder = str(folder)
+
+    def __reduce__(self):
+        return os.mkdir, (self.folder,)
+
+
+@pytest.mark.parametrize("name", ["simclr:{file}", "timm:resnet18:{file}", "hf:{folder}"])
+def test_a_checkpoint_cannot_run_code(tmp_path, name):
+    small_vit(folder := tmp_path / "vit")
+    (folder / "model.safetensors").unlink()
+    file = saved({"weight": MakesAFolder(tmp_path / "ran")}, folder / "pytorch_model.bin")
+    with pytest.raises(ClspError, match="pickled objects are never loaded"):
+        features(name.format(file=file, folder=folder))
+    assert not (tmp_path / "ran").exists()
+    assert "TORCH_FORCE_WEIGHTS_ONLY_LOAD" not in os.environ
+
+
+@pytest.mark.parametrize("most_hashed", [sources.MOST_HASHED, 0])
+@pytest.mark.parametrize("name", ["simclr:{file}", "hf:{folder}", "timm:resnet18:{file}"])
+def test_the_identity_follows_the_content(tmp_path, monkeypatch, name, most_hashed):
+    monkeypatch.setattr(sources, "MOST_HASHED", most_hashed)
+    (tmp_path / "config.json").touch()
+    (file := tmp_path / "model.pt").write_bytes(b"one")
+    name, first = name.format(file=file, folder=tmp_path), file.stat()
+    before = installed().extractor(name).identity
+    assert installed().extractor(name).identity == before
+    # The same size and date, as a copying tool leaves them. The clock of files ticks slowly.
+    file.write_bytes(b"two")
+    while True:
+        os.utime(file, ns=(first.st_atime_ns, first.st_mtime_ns))
+        if file.stat().st_ctime_ns != first.st_ctime_ns:
+            break
+    assert installed().extractor(name).identity != before
+
+
+def test_a_moved_checkpoint_keeps_its_features_unless_its_preprocessing_changes(tmp_path):
+    def identity(name, rest=""):
+        (tmp_path / name).write_bytes(b"weights")
+        return installed().extractor(f"resnet-s:{tmp_path / name}{rest}").identity
+
+    assert identity("a.pt") == identity("b.pt")
+    others = [identity("voc.pt"), identity("a.pt", ",raw"), identity("a.pt", "@64")]
+    assert len({identity("a.pt"), *others}) == 4
+
+
+def test_the_default_keeps_its_cache():
+    assert installed().extractor("dinov2").identity == "hf:facebook/dinov2-small@98 r1"
+    assert installed().extractor("resnet18@64").identity == "timm:resnet18.a1_in1k@64 r1"
