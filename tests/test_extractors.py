@@ -354,8 +354,7 @@ def test_a_missing_open_clip_gives_the_install_command(monkeypatch):
         features("clip")
 
 
-@pytest.fixture
-def blip2(tmp_path):
+def small_blip2(folder):
     """Of the class that Salesforce/blip2-itm-vit-g was saved from."""
     transformers = pytest.importorskip("transformers", minversion="4.45")
     layers = {"num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
@@ -371,14 +370,15 @@ def blip2(tmp_path):
         image_text_hidden_size=8,
     )
     model = trained(transformers.Blip2ForImageTextRetrieval(config))
-    model.query_tokens.normal_()
-    model.save_pretrained(tmp_path / "blip2")
+    model.query_tokens.data.normal_()
+    model.save_pretrained(folder)
     return model
 
 
 @pytest.mark.parametrize("name", ["blip2", "blip2/model.safetensors", "blip2:tuned.pt"])
-def test_blip2(tmp_path, monkeypatch, blip2, name):
+def test_blip2(tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
+    blip2 = small_blip2(tmp_path / "blip2")
     if "tuned" in name:
         torch.save(trained(blip2).state_dict(), "tuned.pt")
     images, seen = photos(60, 40), []
@@ -390,8 +390,8 @@ def test_blip2(tmp_path, monkeypatch, blip2, name):
     assert_matches(features(f"blip2:{name}", images), seen[0][:, 0])
 
 
-def test_blip2_refuses_other_weights(tmp_path, blip2):
-    folder, weights = tmp_path / "blip2", blip2.state_dict()
+def test_blip2_refuses_other_weights(tmp_path):
+    weights = small_blip2(folder := tmp_path / "blip2").state_dict()
     assert features(f"blip2:{folder}@56").shape == (2, 16)
     del weights["query_tokens"]
     with pytest.raises(ClspError, match=r"does not fit .*query_tokens"):

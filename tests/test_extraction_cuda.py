@@ -1,0 +1,128 @@
+"""Extraction on a GPU, against the same on the CPU. Nothing here downloads."""
+
+import numpy as np
+import pytest
+import torch
+import torchvision
+from PIL import Image
+
+from clsp_plugin import Extractor
+from clsp_plugin._features.extract import extract
+from clsp_plugin._features.images import Images
+from clsp_plugin._features.network import Network
+from clsp_plugin._features.preprocessing import IMAGENET, RAW, Preprocessing
+from clsp_plugin._plugins.registry import installed
+
+from .test_extractors import albef_checkpoint, albef_tower, prefixed, small_blip2, small_vit
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
+RANDOM = np.random.default_rng(0)
+SMALL = RANDOM.integers(0, 256, (600, 8, 8, 3), dtype=np.uint8)
+SHAPES = [(32, 32, 3), (28, 28), (300, 260, 3), (50, 900, 3)] * 3
+MIXED = [RANDOM.integers(0, 256, shape, dtype=np.uint8) for shape in SHAPES]
+UNCHANGED = Preprocessing([8], [8, 8], *RAW)
+
+
+@pytest.fixture
+def on_the_cpu(monkeypatch):
+    def build(load):
+        with monkeypatch.context() as patch:
+            patch.setattr(torch.cuda, "is_available", lambda: False)
+            return load()
+
+    return build
+
+
+def run(images, load):
+    return extract(Images(images), Extractor("test", load), "test")
+
+
+def linear(scale):
+    layer = torch.nn.Linear(192, 8, bias=False)
+    layer.weight.data = torch.linspace(0, scale, 192 * 8).view(8, 192)
+    return Network(torch.nn.Sequential(torch.nn.Flatten(), layer), UNCHANGED)
+
+
+def test_the_current_gpu_runs_large_batches_in_half_precision():
+    last, seen = torch.cuda.device_count() - 1, []
+    model = torch.nn.Conv2d(3, 4, 8)
+    model.register_forward_hook(lambda _, __, output: seen.append(output))
+    with torch.cuda.device(last):
+        assert run(SMALL, lambda: Network(model, UNCHANGED)).dtype == np.float32
+    probe, batch = seen
+    assert (probe.dtype, batch.dtype) == (torch.float32, torch.float16)
+    assert (len(batch), batch.device.index) == (600, last)
+
+
+@pytest.mark.parametrize("options", [{}, {"pad": True}])
+def test_mixed_sizes_are_resized_as_on_the_cpu(tmp_path, on_the_cpu, options):
+    def load():
+        return Network(torch.nn.Flatten(), Preprocessing([40], [36, 36], *IMAGENET, **options))
+
+    files = [tmp_path / f"{row}.png" for row in range(len(MIXED))]
+    for image, file in zip(MIXED, files, strict=True):
+        Image.fromarray(image).save(file)
+    assert np.allclose(run(files, load), on_the_cpu(load)(MIXED), atol=2e-3)
+
+
+def test_queued_batches_do_not_overwrite_each_other():
+    images = RANDOM.integers(0, 256, (9000, 8, 8, 3), dtype=np.uint8)
+    ours = run(images, lambda: Network(torch.nn.Flatten(), UNCHANGED))
+    assert np.allclose(ours * 255, images.transpose(0, 3, 1, 2).reshape(9000, -1), atol=0.01)
+
+
+@pytest.mark.parametrize("family", ["resnet-i", "simclr", "albef", "hf", "blip2"])
+def test_an_extractor_gives_the_features_of_the_cpu(tmp_path, on_the_cpu, family, capsys):
+    torch.manual_seed(0)
+    path = tmp_path / "weights"
+    if family in ("resnet-i", "simclr"):
+        weights = torchvision.models.resnet18().state_dict()
+        torch.save(prefixed("backbone." if family == "simclr" else "", weights), path)
+    elif family == "albef":
+        albef_checkpoint(albef_tower(), path)
+    else:
+        (small_vit if family == "hf" else small_blip2)(path)
+    extractor = installed().extractor(f"{family}:{path}")
+    ours, exact = run(MIXED, extractor.load), on_the_cpu(extractor.load)(MIXED).numpy()
+    assert (np.linalg.norm(ours - exact, axis=1) < 0.02 * np.linalg.norm(exact, axis=1)).all()
+    assert "float32" not in capsys.readouterr().err
+
+
+def test_the_cpu_builds_on_the_features_of_the_gpu(on_the_cpu):
+    first = run(SMALL[:100], lambda: linear(1))
+    cpu = on_the_cpu(lambda: linear(1))
+    assert not np.array_equal(cpu(SMALL[:100]), first)
+    assert np.array_equal(run(SMALL, lambda: cpu)[:100], first)
+
+
+def test_an_overflow_falls_back_to_full_precision(on_the_cpu, capsys):
+    exact = on_the_cpu(lambda: linear(1e4))(SMALL)
+    assert np.allclose(run(SMALL, lambda: linear(1e4)), exact, rtol=1e-3)
+    assert "continuing in float32" in capsys.readouterr().err
+
+
+def test_running_out_of_memory_halves_the_batch(capsys):
+    sizes = []
+
+    def forward(batch):
+        torch.empty(2**45 if len(batch) > 100 else 1, dtype=torch.uint8, device=batch.device)
+        sizes.append(len(batch))
+        return batch
+
+    ours = run(SMALL, lambda: Network(torch.nn.Identity(), UNCHANGED, forward))
+    assert np.allclose(ours * 255, SMALL.transpose(0, 3, 1, 2).reshape(600, -1), atol=0.01)
+    assert max(sizes) == 75
+    assert "out of memory" in capsys.readouterr().err
+
+
+def test_the_gpu_is_left_free_for_training():
+    def load():
+        model = torch.nn.Flatten()
+        model.register_buffer("weights", torch.zeros(2**26))
+        return Network(model, UNCHANGED)
+
+    torch.cuda.empty_cache()
+    before = torch.cuda.memory_reserved()
+    run(SMALL, load)
+    assert torch.cuda.memory_reserved() - before < 2**26
