@@ -42,11 +42,11 @@ def check_plugin(plugin: object) -> None:
         raise AssertionError(f"It is not a pruning step: {error}") from error
     for case, dataset in _datasets():
         try:
-            first, second = (run_step(name, step, dataset, dataset.candidates) for _ in range(2))
+            first, second = (run_step(name, step, dataset, dataset._sets) for _ in range(2))
         except ClspError as error:
             raise AssertionError(f"With {case}: {error}") from error
         _require(
-            np.array_equal(first.candidates, second.candidates),
+            np.array_equal(first.sets.dense(), second.sets.dense()),
             f"With {case}: two calls gave different sets. Seed what the step draws.",
         )
 

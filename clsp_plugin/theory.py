@@ -12,9 +12,10 @@ import numpy as np
 from scipy.stats import binom
 
 from ._data.errors import ClspError
-from ._data.inputs import Floats, Ints, as_candidates, as_features, as_labels
+from ._data.inputs import Floats, Ints, as_features, as_labels, as_sets
+from ._data.sets import Sets
 from ._data.settings import DEFAULT_MAX_ERROR, require_range
-from ._methods.guarantee import as_verified
+from ._methods.guarantee import NO_CLASS, as_verified
 from ._methods.neighbors import nearest_neighbors, unit_rows
 from ._methods.presets import VoteSetting
 from ._methods.prune import require_enough_rows
@@ -75,14 +76,22 @@ class _Neighborhoods:
     def __init__(
         self, features: Any, candidates: Any, labels: Any, ks: Sequence[int] | None
     ) -> None:
-        self.sets = sets = as_candidates(candidates)
+        self._all = sets = as_sets(candidates)
         if isinstance(labels, Mapping):
             rows, truth = as_verified(labels, sets.shape)
         else:
             rows, truth = np.arange(len(sets)), as_labels(labels, sets.shape)
-        self.rows, self.truth = rows[sets[rows, truth]], truth[sets[rows, truth]]
-        if not len(self.rows):
+        known = np.full(len(sets), NO_CLASS)
+        known[rows] = truth
+        is_true = sets.are_true(known)
+        usable = sets.rows[is_true]
+        if not len(usable):
             raise ClspError("No labelled row has its label among its candidates. Check the labels.")
+        self._chosen = np.isin(sets.rows, usable)
+        some = sets.where(self._chosen)
+        renumbered = np.searchsorted(usable, some.rows)
+        self.sets = Sets.of_pairs(renumbered, some.labels, (len(usable), sets.shape[1]))
+        self.is_true = is_true[self._chosen]
         self.ks = [k for k in _KS if k < len(sets)] or [1] if ks is None else list(ks)
         for k in self.ks:
             require_range("k", k, Integral, 1)
@@ -91,17 +100,13 @@ class _Neighborhoods:
         self._neighbors = nearest_neighbors(unit, max(self.ks, default=0))
 
     def votes(self, k: int) -> Ints:
-        """(labelled rows, C) down-votes, zero outside the sets."""
-        table = np.zeros(self.sets.shape, dtype=np.int32)
-        table[self.sets] = down_votes(self.sets, self._neighbors[:, :k])
-        return table[self.rows]
+        return down_votes(self._all, self._neighbors[:, :k])[self._chosen]
 
     def rates(self, k: int, votes: Ints) -> Distinguishability:
-        true_cells = np.arange(len(self.rows)), self.truth
-        holding = (1 - votes / k) * self.sets[self.rows]
-        delta = 1 - holding[true_cells].mean()
-        holding[true_cells] = 0
-        return Distinguishability(k, float(delta), float(holding.max(axis=1).mean()))
+        holding = 1 - votes / k
+        most_false = np.maximum.reduceat(holding * ~self.is_true, self.sets.starts[:-1])
+        delta = 1 - holding[self.is_true].mean()
+        return Distinguishability(k, float(delta), float(most_false.mean()))
 
 
 def distinguishability(
@@ -126,8 +131,7 @@ def suggest_vote_setting(
     """
     require_range("max_error", max_error, Real, 0, 1)
     data = _Neighborhoods(features, candidates, labels, None)
-    sets = data.sets[data.rows]
-    sizes, counts = np.unique(sets.sum(axis=1), return_counts=True)
+    sizes, counts = np.unique(data.sets.sizes, return_counts=True)
     options = []
     for k in data.ks:
         votes = data.votes(k)
@@ -135,8 +139,8 @@ def suggest_vote_setting(
         for tau in _TAUS:
             gammas = most_removed(sizes, tau)
             bounds = [error_bound(*rates, *pair) for pair in zip(sizes, gammas, strict=True)]
-            kept = keep_by_vote(sets, votes[sets], tau)
-            lost = np.mean(~kept[np.arange(len(sets)), data.truth])
+            kept = keep_by_vote(data.sets, votes, tau)
+            lost = np.mean(~kept[data.is_true])
             if max(np.average(bounds, weights=counts), lost) > max_error:
                 break
             options.append((kept.sum(), lost, VoteSetting(k, tau)))

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from clsp_plugin import Extractor, PartialLabelDataset
+from clsp_plugin._data.sets import Sets
 from clsp_plugin._data.settings import Settings
 from clsp_plugin._features.extract import extract
 from clsp_plugin._features.images import Images
@@ -125,12 +126,13 @@ def test_results_are_cached_on_inputs_and_settings(cache, monkeypatch, damage):
     calls = []
     real = result_cache.run_method
     monkeypatch.setattr(result_cache, "run_method", lambda *a: calls.append(a) or real(*a))
-    features, sets, _ = clusters()
+    features, mask, _ = clusters()
+    sets = Sets.of(mask)
     first = result_cache.cached_result(features, sets, Settings(k=5))
     again = result_cache.cached_result(features, sets, Settings(k=5, seed=3))
     assert len(calls) == 1
     for name, value in vars(first).items():
-        assert np.array_equal(getattr(again, name), value)
+        assert getattr(again, name) is value or np.array_equal(getattr(again, name), value)
 
     (file,) = cache.rglob("*.npz")
     file.write_bytes(damage(file.read_bytes()))
@@ -139,7 +141,7 @@ def test_results_are_cached_on_inputs_and_settings(cache, monkeypatch, damage):
     result_cache.cached_result(features, sets, Settings(k=6))
     result_cache.cached_result(features, sets, Settings(k=5, tau=0.5))
     result_cache.cached_result(features[::-1], sets, Settings(k=5))
-    result_cache.cached_result(features, sets[::-1], Settings(k=5))
+    result_cache.cached_result(features, Sets.of(mask[::-1]), Settings(k=5))
     assert len(calls) == 6
 
 

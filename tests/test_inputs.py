@@ -6,7 +6,7 @@ import scipy.sparse
 import torch
 
 from clsp_plugin import ClspError, ClspWarning, evaluate, prune
-from clsp_plugin._data.inputs import as_mask
+from clsp_plugin._data.inputs import as_sets
 
 from .helpers import clusters
 
@@ -130,7 +130,7 @@ def test_true_labels_may_be_floats_or_one_hot():
 
 def test_an_array_of_label_numbers_is_questioned_and_vote_counts_are_not():
     with pytest.warns(ClspWarning, match="look like class numbers"):
-        as_mask(np.array([[3, 7, -1], [0, 5, 2]]))
+        as_sets(np.array([[3, 7, -1], [0, 5, 2]]))
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        assert as_mask(np.array([[5, 0, 0], [1, 4, 0]])).sum() == 3
+        assert as_sets(np.array([[5, 0, 0], [1, 4, 0]])).sizes.sum() == 3

@@ -1,29 +1,34 @@
 """The `clsp` command. Each subcommand is a module with `add_arguments` and `run`."""
 
 import argparse
+import io
+import sys
 from collections.abc import Sequence
 
 from .. import __version__
 from .._data.errors import ClspError, say
-from . import compare, demo, doctor, plugins, run
+from . import compare, demo, doctor, explain, plugins, prune, report, run, sample
 
-_COMMANDS = {"demo": demo, "run": run, "compare": compare, "plugins": plugins, "doctor": doctor}
+_COMMANDS = (demo, prune, sample, report, explain, run, compare, plugins, doctor)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="clsp", description="Candidate label set pruning.")
     parser.add_argument("--version", action="version", version=f"clsp-plugin {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, module in _COMMANDS.items():
+    for module in _COMMANDS:
+        name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
         )
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     options = parser.parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names may be in any script
     try:
         return options.run(options)
-    except ClspError as error:
+    except (ClspError, OSError) as error:
         say(f"error: {error}")
         return 2
     except KeyboardInterrupt:

@@ -8,6 +8,7 @@ from .._data.settings import to_settings
 from .._host import detection, flags
 from .._host.activation import check_request
 from .._host.launching import full_command
+from .._records.folders import RUNS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,7 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise ClspError(f"The adapter {repo.adapter.name} has no `outputs` to read results with.")
 
     shared = {k: v for k, v in sorted(options.items()) if k not in ("method", "seed", "out")}
-    folder = settings.out or Path("clsp-runs", f"compare-{digest(command, shared).hex()[:10]}")
+    folder = settings.out or RUNS / f"compare-{digest(command, shared).hex()[:10]}"
     comparison = Comparison(command, shared, repo.adapter.outputs, folder.absolute())
     comparison.claim_folder()
     trials = []

@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     data = TrainingSet(images=images[train], candidates=candidates, true_labels=labels[train])
     pruning = prune_training_set(data, settings)
     print(*describe(summarize(pruning)), sep="\n")
-    for name, sets in (("original", pruning.original), ("pruned", pruning.pruned)):
+    for name, sets in (("original", candidates), ("pruned", pruning.pruned)):
         predicted = _train_and_predict(images[train], sets, images[test])
         print(f"Test accuracy with the {name} sets: {np.mean(predicted == labels[test]):.1%}")
     return 0

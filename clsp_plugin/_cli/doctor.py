@@ -12,7 +12,7 @@ from .. import __version__
 from .._data.errors import ClspError
 from .._host import detection
 from .._plugins.registry import installed
-from .._runs.folders import obstacle_to_writing
+from .._records.folders import obstacle_to_writing
 
 # A topic and what was found. The topic PROBLEM makes the command fail.
 Findings = Iterator[tuple[str, str]]

@@ -16,7 +16,7 @@ from .._data.files import atomic_write, read_array
 from .._host.flags import to_flags
 from .._host.launching import wait_for
 from .._plugins.adapter import Outputs
-from .._runs.folders import CANDIDATES, SUMMARY
+from .._records.folders import CANDIDATES, SUMMARY
 
 FORMAT_VERSION = 1
 CURVES = ("test_accuracy", "train_accuracy", "loss")

@@ -29,7 +29,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown name."""
     known = sorted(known)
     close = difflib.get_close_matches(name, known, n=1)
-    return (f"Did you mean {close[0]}? " if close else "") + f"Known: {', '.join(known)}."
+    return (f"Did you mean {close[0]}? " if close else "") + f"Known: {listing(known, 30)}."
 
 
 def import_extra(module: str, extra: str) -> Any:
@@ -43,7 +43,12 @@ def import_extra(module: str, extra: str) -> Any:
         ) from error
 
 
+def printable(text: str) -> str:
+    """Names come from files, and must not steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
 def say(message: str) -> None:
     """Write to the user. Hosts replace print() and own the logging set-up, so use neither."""
-    sys.stderr.write(f"clsp: {message}\n")
+    sys.stderr.write(f"clsp: {printable(message)}\n")
     sys.stderr.flush()

@@ -21,7 +21,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
     try:
-        with partial.open("wb") as file:
+        with partial.open("w+b") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -45,7 +45,14 @@ def read_arrays(path: Path, *names: str) -> dict[str, NDArray[Any]]:
             return {name: loaded[name] for name in names if name in loaded}
     except OSError as error:
         raise ClspError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except (ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+    except (
+        ValueError,
+        EOFError,
+        RuntimeError,
+        MemoryError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
         raise ClspError(
             f"{path} is damaged, or is not an .npy or .npz file of plain arrays. "
             "Save it again with numpy.save or numpy.savez; pickled objects are never loaded."

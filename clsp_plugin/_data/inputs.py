@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .errors import ClspError, ClspWarning, name_rows
+from .sets import Sets
 
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.floating[Any]]
@@ -45,11 +46,16 @@ def _numeric_matrix(value: Any, what: str, shape: str) -> NDArray[Any]:
         raise ClspError(f"The {what} must be real numbers, but their type is {array.dtype}.")
     if array.ndim != 2 or 0 in array.shape:
         raise ClspError(f"The {what} must be a non-empty {shape} array, got shape {array.shape}.")
-    if array.dtype.kind == "f" and len(bad := np.flatnonzero(~np.isfinite(array).all(axis=1))):
-        raise ClspError(
-            f"The {what} hold NaN or infinity in {name_rows(bad)}. Fix or drop those rows."
-        )
+    if array.dtype.kind == "f":
+        _require_finite(what, np.flatnonzero(~np.isfinite(array).all(axis=1)))
     return array
+
+
+def _require_finite(what: str, bad_rows: Ints) -> None:
+    if len(bad_rows):
+        raise ClspError(
+            f"The {what} hold NaN or infinity in {name_rows(bad_rows)}. Fix or drop those rows."
+        )
 
 
 def as_features(features: Any, rows: int) -> NDArray[Any]:
@@ -71,27 +77,33 @@ def require_length(what: str, length: int, rows: int) -> None:
         )
 
 
-def as_mask(candidates: Any, classes: int = 0) -> Mask:
-    """A new bool (n, C) array. Label lists give at least `classes` columns."""
-    if _is_label_lists(candidates):
-        return _from_label_lists(candidates, classes)
-    if hasattr(candidates, "tocsr"):
-        # Compare while still sparse: a dense copy in float64 is eight times the mask.
-        entries = candidates.tocsr()
-        if np.isfinite(entries.data).all():
-            candidates = entries > 0
-    matrix = _numeric_matrix(candidates, "candidates", "(n, C)")
-    if _looks_like_label_numbers(matrix):
-        warnings.warn(
-            f"The candidates were read as a matrix of {matrix.shape[1]} classes, but look like "
-            "class numbers. If they are, pass lists without padding, as from .tolist().",
-            ClspWarning,
-            stacklevel=4,
+def as_sets(candidates: Any, classes: int = 0, *, allow_empty: bool = False) -> Sets:
+    """Label lists give at least `classes` columns. Sparse input is never made dense."""
+    if isinstance(candidates, Sets):
+        sets = candidates
+    elif _is_label_lists(candidates):
+        sets = _from_label_lists(candidates, classes)
+    elif hasattr(candidates, "tocsr"):
+        sets = _from_sparse(candidates)
+    else:
+        matrix = _numeric_matrix(candidates, "candidates", "(n, C)")
+        if looks_like_label_numbers(matrix):
+            warnings.warn(
+                f"The candidates were read as a matrix of {matrix.shape[1]} classes, but look like "
+                "class numbers. If they are, pass lists without padding, as from .tolist().",
+                ClspWarning,
+                stacklevel=3,
+            )
+        sets = Sets.of(matrix)
+    if not allow_empty and len(empty := np.flatnonzero(sets.sizes == 0)):
+        raise ClspError(
+            f"The candidate set is empty in {name_rows(empty)}. Drop those rows, or give them "
+            "every label if nothing is known about them."
         )
-    return np.ascontiguousarray(matrix > 0)
+    return sets
 
 
-def _looks_like_label_numbers(matrix: NDArray[Any]) -> bool:
+def looks_like_label_numbers(matrix: NDArray[Any]) -> bool:
     """Counts of votes repeat within a row, and labels do not."""
     if matrix.dtype.kind not in "iu" or matrix.max() < matrix.shape[1]:
         return False
@@ -99,14 +111,16 @@ def _looks_like_label_numbers(matrix: NDArray[Any]) -> bool:
     return not ((rising[:, 1:] == rising[:, :-1]) & (rising[:, 1:] >= 0)).any()
 
 
-def as_candidates(candidates: Any, classes: int = 0) -> Mask:
-    mask = as_mask(candidates, classes)
-    if len(empty := np.flatnonzero(~mask.any(axis=1))):
+def _from_sparse(matrix: Any) -> Sets:
+    entries = matrix.tocsr().tocoo()  # by way of CSR, which adds up repeated entries
+    if entries.ndim != 2 or 0 in entries.shape or entries.dtype.kind not in "biuf":
         raise ClspError(
-            f"The candidate set is empty in {name_rows(empty)}. Drop those rows, or give them "
-            "every label if nothing is known about them."
+            "The candidates must be a non-empty (n, C) matrix of real numbers, got shape "
+            f"{entries.shape} and type {entries.dtype}."
         )
-    return mask
+    _require_finite("candidates", np.unique(entries.row[~np.isfinite(entries.data)]))
+    positive = entries.data > 0
+    return Sets.of_pairs(entries.row[positive], entries.col[positive], entries.shape)
 
 
 def _is_label_lists(candidates: Any) -> bool:
@@ -132,7 +146,7 @@ def _is_label_lists(candidates: Any) -> bool:
     return False
 
 
-def _from_label_lists(lists: Any, classes: int) -> Mask:
+def _from_label_lists(lists: Any, classes: int) -> Sets:
     lists = [row.tolist() if hasattr(row, "tolist") else row for row in lists]
     bad = [i for i, row in enumerate(lists) if not _holds_class_numbers(row)]
     if bad:
@@ -141,9 +155,8 @@ def _from_label_lists(lists: Any, classes: int) -> Mask:
             f"{lists[bad[0]]!r}. Number the classes first."
         )
     labels = np.array([label for row in lists for label in row], dtype=np.int64)
-    mask = np.zeros((len(lists), max(classes, labels.max(initial=0) + 1)), dtype=bool)
-    mask[np.repeat(np.arange(len(lists)), [len(row) for row in lists]), labels] = True
-    return mask
+    rows = np.repeat(np.arange(len(lists)), [len(row) for row in lists])
+    return Sets.of_pairs(rows, labels, (len(lists), max(classes, int(labels.max(initial=0)) + 1)))
 
 
 def _holds_class_numbers(row: Any) -> bool:

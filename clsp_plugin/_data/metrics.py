@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from .errors import ClspError, name_rows
-from .inputs import Mask, as_candidates, as_labels, as_mask
+from .inputs import Ints, Mask, as_labels, as_sets
+from .sets import Sets
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,15 @@ class Scores:
     """F with weight 0.5, of precision 1 - alpha and recall beta. The paper calls it F1."""
 
 
-def removed_share(original: Mask, pruned: Mask) -> float:
+def removed_share(sets: Sets, kept: Mask) -> float:
     """Beta, which needs no true labels."""
-    before, after = int(np.count_nonzero(original)), int(np.count_nonzero(pruned))
-    return (before - after) / max(before - len(original), 1)
+    return int(np.count_nonzero(~kept)) / max(len(kept) - len(sets), 1)
+
+
+def score(sets: Sets, kept: Mask, true_labels: Ints) -> Scores:
+    alpha = int(np.count_nonzero(sets.are_true(true_labels) & ~kept)) / len(sets)
+    beta, precision = removed_share(sets, kept), 1 - alpha
+    return Scores(alpha, beta, 1.25 * precision * beta / (0.25 * precision + beta) if beta else 0.0)
 
 
 def evaluate(candidates: Any, pruned: Any, true_labels: Any) -> Scores:
@@ -34,17 +40,13 @@ def evaluate(candidates: Any, pruned: Any, true_labels: Any) -> Scores:
     does not count towards alpha.
     """
     # Label lists do not say how many classes there are, so each side may widen the other.
-    before = as_candidates(candidates, as_mask(pruned).shape[1])
-    after = as_mask(pruned, before.shape[1])
+    before = as_sets(candidates, as_sets(pruned, allow_empty=True).shape[1])
+    after = as_sets(pruned, before.shape[1], allow_empty=True)
     if before.shape != after.shape:
         raise ClspError(f"The sets have shape {before.shape} before and {after.shape} after.")
-    if len(grown := np.flatnonzero((after & ~before).any(axis=1))):
+    if len(grown := np.unique(after.rows[~after.among(before)])):
         raise ClspError(
             f"The pruned sets hold labels that the candidates lack in {name_rows(grown)}. "
             "The order is evaluate(candidates, pruned, true_labels)."
         )
-    truth = np.arange(len(before)), as_labels(true_labels, before.shape)
-    alpha = float(np.mean(before[truth] & ~after[truth]))
-    beta = removed_share(before, after)
-    kept = 1 - alpha
-    return Scores(alpha, beta, 1.25 * kept * beta / (0.25 * kept + beta) if beta else 0.0)
+    return score(before, before.among(after), as_labels(true_labels, before.shape))

@@ -10,6 +10,7 @@ from .errors import ClspError, suggest
 
 METHODS = ("auto", "vote", "none")
 DEFAULT_MAX_ERROR = 0.005
+DEFAULT_CONFIDENCE = 0.95
 # The share of true labels lost from which a run warns, unless the user accepts more.
 WORRYING_LOSS = 0.02
 # The same for one class.
@@ -18,7 +19,8 @@ DEFAULT_EXTRACTOR = "dinov2"
 BUILT_IN_STEP = "clsp"
 
 
-def _option(default: Any, parse: Any, metavar: str, text: str) -> Any:
+def option(default: Any, parse: Any, metavar: str, text: str) -> Any:
+    """A dataclass field that carries its own command-line flag."""
     return field(default=default, metadata={"type": parse, "metavar": metavar, "help": text})
 
 
@@ -28,34 +30,34 @@ def _names(text: str) -> tuple[str, ...]:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    method: str | None = _option(
+    method: str | None = option(
         None, str, "|".join(METHODS), "how to prune (default auto); none is the baseline arm"
     )
-    max_error: float = _option(
+    max_error: float = option(
         DEFAULT_MAX_ERROR, float, "SHARE", "true labels that auto may lose (default 0.005)"
     )
-    k: int | None = _option(None, int, "K", "neighbors that vote; implies vote")
-    tau: float | None = _option(
+    k: int | None = option(None, int, "K", "neighbors that vote; implies vote")
+    tau: float | None = option(
         None, float, "TAU", "share of each set that vote may remove; implies vote"
     )
-    extractor: str = _option(
-        DEFAULT_EXTRACTOR, str, "NAME", "dinov2 (default), pixels, timm:NAME or hf:REPO"
+    extractor: str = option(
+        DEFAULT_EXTRACTOR, str, "NAME", "the feature model (default dinov2); see `clsp plugins`"
     )
-    features: Path | None = _option(
+    features: Path | None = option(
         None, Path, "FILE", "ready features (.npy or .npz), one row per training example"
     )
-    candidates: Path | None = _option(
+    candidates: Path | None = option(
         None, Path, "FILE", "start from saved sets (a record, .npz or .npy), not the script's own"
     )
-    weights: Path | None = _option(
+    weights: Path | None = option(
         None, Path, "PATH", "the weights that the repo makes candidates with, or their folder"
     )
-    plugins: tuple[str, ...] = _option(
+    plugins: tuple[str, ...] = option(
         (BUILT_IN_STEP,), _names, "A,B", "the pruning steps, in order (default clsp)"
     )
-    adapter: str | None = _option(None, str, "NAME", "use this adapter instead of detecting one")
-    seed: int | None = _option(None, int, "N", "seed Python, numpy and torch for paired runs")
-    out: Path | None = _option(
+    adapter: str | None = option(None, str, "NAME", "use this adapter instead of detecting one")
+    seed: int | None = option(None, int, "N", "seed Python, numpy and torch for paired runs")
+    out: Path | None = option(
         None, Path, "DIR", "where the record goes (default: a new folder in clsp-runs)"
     )
 
@@ -80,7 +82,7 @@ class Settings:
 
 def to_settings(options: Mapping[str, Any]) -> Settings:
     """Settings from JSON values or keyword arguments."""
-    parsers = {option.name: option.metadata["type"] for option in fields(Settings)}
+    parsers = {one.name: one.metadata["type"] for one in fields(Settings)}
     values = {name: value for name, value in options.items() if value is not None}
     for name, value in values.items():
         if name not in parsers:

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from .._data.errors import ClspError, suggest
 from .._data.settings import Settings
 from .._plugins.registry import installed
-from .._runs.folders import obstacle_to_writing
+from .._records.folders import obstacle_to_writing
 
 _SWITCHES = ("--clsp", "--clsp-help")
 _OPTIONS = {f"--clsp-{field.name.replace('_', '-')}": field for field in fields(Settings)}
@@ -76,4 +76,4 @@ def check_early(settings: Settings) -> None:
         if isinstance(path, Path) and field.name != "out" and not path.exists():
             raise ClspError(f"{flag} names {path}, which does not exist.")
     if settings.out and (obstacle := obstacle_to_writing(settings.out)):
-        raise ClspError(f"Cannot write the record under {obstacle}. Choose another --clsp-out.")
+        raise ClspError(f"Cannot write the record under {obstacle}. Choose another folder.")

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from .._data.errors import say
-from .._runs.folders import run_name, set_aside
+from .._records.folders import RUNS, run_name, set_aside
 
 VARIABLE = "CLSP_ACTIVE_RUN"
 
@@ -37,7 +37,7 @@ class Ledger:
 
     @classmethod
     def open(cls, options: dict[str, Any]) -> "Ledger":
-        default_out = Path("clsp-runs", run_name()).absolute()
+        default_out = (RUNS / run_name()).absolute()
         return cls(tempfile.mkdtemp(prefix="clsp-"), os.getpid(), options, str(default_out))
 
     @classmethod

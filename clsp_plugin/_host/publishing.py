@@ -5,7 +5,7 @@ from pathlib import Path
 import filelock
 
 from .._data.cache import digest
-from .._runs.record import write_record
+from .._runs.recording import save_run
 from .._runs.run import Run
 from .._runs.summary import describe, summarize
 from .detection import Repo
@@ -16,7 +16,7 @@ def publish(ledger: Ledger, run: Run, repo: Repo, repairs: list[str]) -> list[st
     """Record the run and return the lines to print: none if another rank already has."""
     out = run.dataset.settings.out or Path(ledger.default_out)
     place = f"{digest(str(out)).hex()}:"
-    identity = place + digest(run.original, run.pruned, ledger.command).hex()
+    identity = place + digest(run.sets.rows, run.sets.labels, run.kept, ledger.command).hex()
     Path(ledger.folder).mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(Path(ledger.folder, "lock")):
         seen = {e["text"] for e in ledger.events("pruned") if e["text"].startswith(place)}
@@ -26,11 +26,11 @@ def publish(ledger: Ledger, run: Run, repo: Repo, repairs: list[str]) -> list[st
             folder = out / str(len(seen) + 1) if seen else out
             host = {"command": ledger.command, "commit": repo.commit(), "repairs": repairs}
             summary = {"adapter": repo.adapter.name} | summarize(run) | host
-            write_record(folder, run.dataset, run.pruned, summary)
+            save_run(folder, run, summary)
             lines = [
                 f"adapter {repo.adapter.name}, repairs: {'; '.join(repairs) or 'none'}",
                 *describe(summary),
-                f"record in {folder}",
+                f"record and report in {folder}",
             ]
         ledger.note("pruned", identity)
     return lines

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._data.errors import listing
 from .._data.inputs import Floats, Mask
+from .._data.sets import Sets
 from .._data.settings import WORRYING_CLASS_LOSS, WORRYING_LOSS, Settings
 
 if TYPE_CHECKING:
@@ -20,9 +21,8 @@ MANY_SUSPECTS = 0.05
 IMPLAUSIBLE_BUDGET = 0.1
 
 
-def doubts(estimate: Estimate, candidates: Mask) -> list[str]:
+def doubts(estimate: Estimate, rows: int) -> list[str]:
     """The reasons not to trust the estimated error."""
-    rows = len(candidates)
     if len(estimate.probabilities) == rows:  # only singletons: nothing can be lost
         return []
     reasons = {
@@ -60,12 +60,15 @@ def about_estimate(
     return messages
 
 
-def about_losses(
-    candidates: Mask, removed: Mask, probabilities: Floats, settings: Settings
-) -> list[str]:
-    labels = np.nonzero(candidates)[1]
-    lost = np.bincount(labels, probabilities * removed[candidates])
-    error = lost.sum() / len(candidates)
+def loses_too_much(lost: Floats, had: Floats) -> Mask:
+    """Per class, from expected numbers of true labels."""
+    # At least one whole label, or every class that hardly occurs would be named.
+    return lost > np.maximum(WORRYING_CLASS_LOSS * had, 1)
+
+
+def about_losses(sets: Sets, removed: Mask, probabilities: Floats, settings: Settings) -> list[str]:
+    lost = sets.per_class(probabilities * removed)
+    error = lost.sum() / len(sets)
     if settings.method == "vote" and error > max(WORRYING_LOSS, settings.max_error):
         return [
             f"This k and tau look destructive: they remove the true label from about {error:.1%} "
@@ -76,8 +79,7 @@ def about_losses(
             f"max_error is a fraction, so {settings.max_error} lets {settings.max_error:.0%} of "
             f"the rows lose their true label. About {error:.1%} did."
         ]
-    # At least one whole label, or every class that hardly occurs would be named.
-    starved = lost > np.maximum(WORRYING_CLASS_LOSS * np.bincount(labels, probabilities), 1)
+    starved = loses_too_much(lost, sets.per_class(probabilities))
     if starved.any():
         return [
             f"These classes seem to lose over {WORRYING_CLASS_LOSS:.0%} of their true labels: "

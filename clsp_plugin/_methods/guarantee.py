@@ -7,6 +7,7 @@ exact tests: stop just before the first checked loss that the confidence does no
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,8 +15,21 @@ import numpy as np
 
 from .._data.errors import ClspError, name_rows
 from .._data.inputs import Ints, Mask
-from .._data.settings import DEFAULT_MAX_ERROR, require_range
-from .auto import without
+from .._data.sets import Sets
+from .._data.settings import DEFAULT_CONFIDENCE, DEFAULT_MAX_ERROR, require_range
+from .auto import all_but
+
+# The label of a checked row that belongs to no class at all.
+NO_CLASS = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Verified:
+    """A random sample of rows, with their true labels."""
+
+    rows: Ints
+    labels: Ints
+    confidence: float
 
 
 def _losses_over_budget(unchecked: int | Ints, max_error: float) -> Any:
@@ -59,7 +73,7 @@ def sample_to_verify(
     size: int | None = None,
     *,
     max_error: float = DEFAULT_MAX_ERROR,
-    confidence: float = 0.95,
+    confidence: float = DEFAULT_CONFIDENCE,
     seed: int = 0,
 ) -> list[int]:
     """Draw the row numbers to check by eye, for `prune(verified=...)`.
@@ -68,6 +82,7 @@ def sample_to_verify(
     """
     require_range("rows", rows, Integral, 1)
     require_range("max_error", max_error, Real, 0, 1)
+    require_range("seed", seed, Integral, 0)
     require_confidence(confidence)
     size = rows_needed(rows, max_error, confidence) if size is None else size
     require_range("size", size, Integral, 1, rows)
@@ -96,25 +111,21 @@ def as_verified(verified: Any, shape: tuple[int, ...]) -> tuple[Ints, Ints]:
 
 
 def require_enough(rows: int, checked: int, max_error: float, confidence: float) -> None:
+    require_confidence(confidence)
     if allowed_losses(rows, checked, max_error, confidence) < 0:
         raise ClspError(
             f"{checked} verified rows cannot certify max_error={max_error} with confidence "
             f"{confidence}. Verify {rows_needed(rows, max_error, confidence)} random rows "
-            "(sample_to_verify draws them), or raise max_error."
+            "(`clsp sample` and sample_to_verify draw them), or raise max_error."
         )
 
 
-def certified(
-    candidates: Mask, order: Ints, verified: tuple[Ints, Ints], max_error: float, confidence: float
-) -> Mask:
-    rows, labels = verified
-    truth = np.zeros_like(candidates)
-    truth[rows, labels] = True
-    checked_losses = np.flatnonzero(truth[candidates][order])
-    allowed = allowed_losses(len(candidates), len(rows), max_error, confidence)
+def keep_certified(sets: Sets, order: Ints, verified: Verified, max_error: float) -> Mask:
+    labels = np.full(len(sets), NO_CLASS)
+    labels[verified.rows] = verified.labels
+    is_true = sets.are_true(labels)
+    checked_losses = np.flatnonzero(is_true[order])
+    allowed = allowed_losses(len(sets), len(verified.rows), max_error, verified.confidence)
     stop = checked_losses[allowed] if allowed < len(checked_losses) else len(order)
-    kept = without(candidates, order[:stop])
     # A checked row keeps just its label, unless its set never had it.
-    known = rows[candidates[rows, labels]]
-    kept[known] = truth[known]
-    return kept
+    return np.where(np.isin(sets.rows, sets.rows[is_true]), is_true, all_but(sets, order[:stop]))

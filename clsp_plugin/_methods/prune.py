@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from .._data.cache import digest
 from .._data.errors import ClspError, ClspWarning
-from .._data.inputs import Ints, Mask, as_candidates, as_features, read_only
+from .._data.inputs import Ints, as_features, as_sets, read_only
 from .._data.result import PruneResult
-from .._data.settings import DEFAULT_MAX_ERROR, Settings
+from .._data.sets import Sets
+from .._data.settings import DEFAULT_CONFIDENCE, DEFAULT_MAX_ERROR, Settings
 from . import auto, cautions, guarantee, vote
+from .guarantee import Verified
 from .neighbors import nearest_neighbors, unit_rows
 from .presets import CAUTIOUS
 
@@ -38,7 +40,7 @@ def prune(
     k: int | None = None,
     tau: float | None = None,
     verified: Any = None,
-    confidence: float = 0.95,
+    confidence: float = DEFAULT_CONFIDENCE,
 ) -> PruneResult:
     """Remove likely false labels from the candidate sets of n examples and C classes.
 
@@ -59,13 +61,11 @@ def prune(
     if settings.method == "none":
         raise ClspError("The method none is a training run's baseline; prune() has no use for it.")
     guarantee.require_confidence(confidence)
-    mask = as_candidates(candidates)
+    sets = as_sets(candidates)
     if verified is not None:
-        if settings.method == "vote":
-            raise ClspError("Only the method auto uses verified rows. Leave out method, k and tau.")
-        verified = guarantee.as_verified(verified, mask.shape)
-        guarantee.require_enough(len(mask), len(verified[0]), max_error, confidence)
-    result = run_method(as_features(features, len(mask)), mask, settings, verified, confidence)
+        verified = Verified(*guarantee.as_verified(verified, sets.shape), confidence)
+    check_request(len(sets), settings, verified)
+    result = run_method(as_features(features, len(sets)), sets, settings, verified)
     for message in result.warnings:
         warnings.warn(message, ClspWarning, stacklevel=2)
     return result
@@ -76,71 +76,71 @@ def require_enough_rows(k: int | None, rows: int) -> None:
         raise ClspError(f"k is {k}, but each of the {rows} rows has {rows - 1} others. Lower k.")
 
 
+def check_request(rows: int, settings: Settings, verified: Verified | None) -> None:
+    """What can be refused without the features, whose extraction is slow."""
+    require_enough_rows(settings.k, rows)
+    if verified is not None:
+        if settings.method == "vote":
+            raise ClspError("Only the method auto uses verified rows. Leave out method, k and tau.")
+        guarantee.require_enough(rows, len(verified.rows), settings.max_error, verified.confidence)
+
+
 def run_method(
-    features: NDArray[Any],
-    candidates: Mask,
-    settings: Settings,
-    verified: tuple[Ints, Ints] | None = None,
-    confidence: float = 0.95,
+    features: NDArray[Any], sets: Sets, settings: Settings, verified: Verified | None = None
 ) -> PruneResult:
     """`prune` on inputs that are already checked."""
-    require_enough_rows(settings.k, len(candidates))
-    neighbors, estimate = _estimate(features, candidates)
+    neighbors, estimate = _estimate(features, sets)
     probabilities, max_error, tau = estimate.probabilities, float(settings.max_error), None
     if settings.method == "vote":
         tau = CAUTIOUS.tau if settings.tau is None else float(str(settings.tau))
-        k = int(settings.k or min(CAUTIOUS.k, len(candidates) - 1))
+        k = int(settings.k or min(CAUTIOUS.k, len(sets) - 1))
         neighbors = nearest_neighbors(unit_rows(features), k)
-    votes = vote.down_votes(candidates, neighbors)
+    votes = vote.down_votes(sets, neighbors)
 
     if tau is not None:
-        kept = vote.keep_by_vote(candidates, votes, tau)
+        kept = vote.keep_by_vote(sets, votes, tau)
     elif verified is not None:
-        order, _ = auto.removal_order(candidates, probabilities, max_error)
-        kept = guarantee.certified(candidates, order, verified, max_error, confidence)
+        order, _ = auto.removal_order(sets, probabilities, max_error)
+        kept = guarantee.keep_certified(sets, order, verified, max_error)
     elif estimate.informative:
-        kept = auto.without(candidates, auto.within_budget(candidates, probabilities, max_error))
+        kept = auto.keep_within_budget(sets, probabilities, max_error)
     else:
-        kept = candidates.copy()
+        kept = np.ones(len(votes), dtype=bool)
 
-    at_risk = candidates & ~kept
-    if verified is not None:
-        at_risk[verified[0]] = False
-    expected = float(probabilities[at_risk[candidates]].sum(dtype=np.float64)) / len(candidates)
-    doubts = cautions.doubts(estimate, candidates)
-    messages = cautions.about_losses(candidates, at_risk, probabilities, settings)
+    at_risk = ~kept if verified is None else ~kept & ~np.isin(sets.rows, verified.rows)
+    doubts = cautions.doubts(estimate, len(sets))
+    messages = cautions.about_losses(sets, at_risk, probabilities, settings)
     if verified is None:
-        messages = cautions.about_estimate(doubts, estimate, len(kept), settings) + messages
+        messages = cautions.about_estimate(doubts, estimate, len(sets), settings) + messages
     return PruneResult(
-        candidates=kept,
-        original=candidates,
         method=str(settings.method),
         revision=REVISIONS[str(settings.method)],
-        estimated_error=expected,
+        estimated_error=float(probabilities[at_risk].sum(dtype=np.float64)) / len(sets),
         reliable=not doubts,
         suspect_rows=read_only(estimate.suspect_rows),
         k=neighbors.shape[1],
         tau=tau,
         neighbors=read_only(neighbors),
         warnings=tuple(messages),
+        _sets=sets,
+        _kept=kept,
         _votes=votes,
         _probabilities=probabilities,
     )
 
 
-def _estimate(features: NDArray[Any], candidates: Mask) -> tuple[Ints, Estimate]:
+def _estimate(features: NDArray[Any], sets: Sets) -> tuple[Ints, Estimate]:
     from .estimation.posterior import estimate, no_estimate
     from .estimation.predictors import standardized
 
-    key = digest(features, candidates)
+    key = digest(features, sets.rows, sets.labels)
     if (found := _last.get(key)) is None:
         unit = standardized(features)
         neighbors = nearest_neighbors(unit, min(AUTO_NEIGHBORS, len(unit) - 1))
-        has_choice = np.count_nonzero(candidates) > len(candidates)
-        if len(unit) >= FEWEST_ROWS and has_choice and unit.any():
-            found = neighbors, estimate(unit, neighbors, candidates)
+        if len(unit) >= FEWEST_ROWS and sets.sizes.max() > 1 and unit.any():
+            found = neighbors, estimate(unit, neighbors, sets.dense())
         else:
-            found = neighbors, no_estimate(candidates)
+            found = neighbors, no_estimate(sets.dense())
         _last.clear()
         _last[key] = found
     return found

@@ -16,11 +16,11 @@ if TYPE_CHECKING:
 
 @hookimpl
 def preprocess_candidates(dataset: PartialLabelDataset) -> PruneResult:
-    from .._methods.prune import require_enough_rows
+    from .._methods.prune import check_request
     from .result_cache import cached_result
 
-    require_enough_rows(dataset.settings.k, len(dataset))  # before a long extraction, not after
-    return cached_result(dataset.features, dataset.candidates, dataset.settings)
+    check_request(len(dataset), dataset.settings, dataset._verified)
+    return cached_result(dataset.features, dataset._sets, dataset.settings, dataset._verified)
 
 
 @hookimpl

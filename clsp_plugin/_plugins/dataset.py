@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from numpy.typing import NDArray
@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from .._data.cache import digest
 from .._data.errors import ClspError
 from .._data.files import read_array
-from .._data.inputs import Mask, as_candidates, as_features, read_only, require_length, to_numpy
+from .._data.inputs import Mask, as_features, as_sets, read_only, require_length, to_numpy
+from .._data.sets import Sets
 from .._data.settings import Settings
 from .._features.extract import extract
 from .._features.images import Images
+from .._methods.guarantee import Verified
 from .registry import installed
 
 
@@ -30,9 +32,10 @@ class PartialLabelDataset:
         settings: Settings | None = None,
     ) -> None:
         self._class_names = None if class_names is None else tuple(map(str, class_names))
-        self._candidates = as_candidates(candidates, len(self._class_names or ()))
+        self._sets = as_sets(candidates, len(self._class_names or ()))
         self._settings = settings = settings or Settings()
-        rows, classes = self._candidates.shape
+        self._verified: Verified | None = None
+        rows, classes = self._sets.shape
         self._images = pictures = (
             images if images is None or isinstance(images, Images) else Images(images)
         )
@@ -57,7 +60,7 @@ class PartialLabelDataset:
     @property
     def candidates(self) -> Mask:
         """Bool (n, C)."""
-        return read_only(self._candidates)
+        return read_only(self._mask)
 
     @property
     def images(self) -> Images | None:
@@ -79,7 +82,11 @@ class PartialLabelDataset:
         return self._settings
 
     def __len__(self) -> int:
-        return len(self._candidates)
+        return len(self._sets)
+
+    @cached_property
+    def _mask(self) -> Mask:
+        return self._sets.dense()
 
     def _row_keys(self) -> list[bytes] | None:
         """What tells the rows apart: their images, or else the features they came with."""
@@ -89,7 +96,8 @@ class PartialLabelDataset:
             return [digest(row) for row in to_numpy(self._given_features).astype("float32")]
         return None
 
-    def _with_candidates(self, candidates: Mask) -> "PartialLabelDataset":
+    def _with_sets(self, sets: Sets) -> "PartialLabelDataset":
         changed = copy.copy(self)
-        changed._candidates = candidates.copy()
+        changed._sets = sets
+        vars(changed).pop("_mask", None)
         return changed

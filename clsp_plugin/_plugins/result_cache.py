@@ -13,21 +13,25 @@ from numpy.typing import NDArray
 from .._data.cache import cache_dir, digest
 from .._data.errors import ClspError
 from .._data.files import read_arrays, write_arrays
-from .._data.inputs import Mask
 from .._data.result import PruneResult
+from .._data.sets import Sets
 from .._data.settings import Settings
+from .._methods.guarantee import Verified
 from .._methods.prune import REVISIONS, run_method
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # Every seed of a sweep makes a result of tens of megabytes, and each is quick to make again.
 MOST_KEPT = 32
 
-_FIELDS = [field.name for field in fields(PruneResult) if field.name != "original"]
+_FIELDS = [field.name for field in fields(PruneResult) if field.name != "_sets"]
 
 
-def cached_result(features: NDArray[Any], candidates: Mask, settings: Settings) -> PruneResult:
+def cached_result(
+    features: NDArray[Any], sets: Sets, settings: Settings, verified: Verified | None = None
+) -> PruneResult:
     choices = settings.method, settings.max_error, settings.k, settings.tau
-    key = digest(features, candidates, REVISIONS, choices)
+    checked = vars(verified).values() if verified else ()
+    key = digest(features, sets.rows, sets.labels, REVISIONS, choices, *checked)
     path = cache_dir() / f"results-v{FORMAT_VERSION}" / f"{key.hex()}.npz"
     # Ranks that hold the same sets wait here for the first. A cache that cannot be written
     # costs only time, so its errors are not the run's.
@@ -37,8 +41,8 @@ def cached_result(features: NDArray[Any], candidates: Mask, settings: Settings) 
         lock.acquire()
     try:
         with suppress(ClspError, KeyError, TypeError):
-            return _read(path, candidates)
-        result = run_method(features, candidates, settings)
+            return _read(path, sets)
+        result = run_method(features, sets, settings, verified)
         with suppress(OSError):
             _write(path, result)
         return result
@@ -46,11 +50,11 @@ def cached_result(features: NDArray[Any], candidates: Mask, settings: Settings) 
         lock.release()
 
 
-def _read(path: Path, original: Mask) -> PruneResult:
+def _read(path: Path, sets: Sets) -> PruneResult:
     values: dict[str, Any] = read_arrays(path, "plain", *_FIELDS)
     values |= json.loads(str(values.pop("plain")))
     values["warnings"] = tuple(values["warnings"])
-    return PruneResult(original=original, **values)
+    return PruneResult(_sets=sets, **values)
 
 
 def _write(path: Path, result: PruneResult) -> None:

@@ -12,7 +12,7 @@ from .._data.inputs import Mask, to_numpy
 from .._data.settings import to_settings
 from .._plugins.adapter import TrainingSet
 from .isolation import undisturbed
-from .record import write_record
+from .recording import save_run
 from .run import prune_training_set
 from .summary import describe, summarize
 
@@ -55,12 +55,12 @@ def prune_dataset(
         run = prune_training_set(training_set, settings)
     summary = summarize(run)
     if settings.out is not None:
-        write_record(settings.out, run.dataset, run.pruned, {"adapter": None} | summary)
+        save_run(settings.out, run, {"adapter": None} | summary)
     for line in describe(summary | {"warnings": []}):
         say(line)
     for message in summary["warnings"]:
         warnings.warn(message, ClspWarning, stacklevel=2)
-    return run.pruned.copy()
+    return run.pruned
 
 
 class _Items:

@@ -2,10 +2,13 @@
 
 import time
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from .._data.inputs import Ints, Mask, as_labels
 from .._data.result import PruneResult
+from .._data.sets import Sets
 from .._data.settings import BUILT_IN_STEP, Settings
+from .._methods.guarantee import Verified
 from .._methods.presets import paper_setting
 from .._plugins.adapter import TrainingSet
 from .._plugins.dataset import PartialLabelDataset
@@ -23,12 +26,16 @@ class Run:
     warnings: list[str]
 
     @property
-    def original(self) -> Mask:
-        return self.dataset.candidates
+    def sets(self) -> Sets:
+        return self.dataset._sets
 
-    @property
+    @cached_property
+    def kept(self) -> Mask:
+        return self.sets.among(self.steps[-1].sets if self.steps else self.sets)
+
+    @cached_property
     def pruned(self) -> Mask:
-        return self.steps[-1].candidates if self.steps else self.original
+        return self.sets.dense(self.kept)
 
     @property
     def result(self) -> PruneResult | None:
@@ -36,7 +43,9 @@ class Run:
         return next((step.details for step in self.steps if step.name == BUILT_IN_STEP), None)
 
 
-def prune_training_set(data: TrainingSet, settings: Settings) -> Run:
+def prune_training_set(
+    data: TrainingSet, settings: Settings, verified: Verified | None = None
+) -> Run:
     started = time.perf_counter()
     dataset = PartialLabelDataset(
         data.candidates,
@@ -45,12 +54,13 @@ def prune_training_set(data: TrainingSet, settings: Settings) -> Run:
         class_names=data.class_names,
         settings=_with_paper_setting(settings, data),
     )
-    shape = dataset.candidates.shape
+    dataset._verified = verified
+    shape = dataset._sets.shape
     labels = None if data.true_labels is None else as_labels(data.true_labels, shape)
     notes: list[str] = []
     if settings.candidates is not None:
         saved, notes = saved_sets(settings.candidates, dataset, labels)
-        dataset = dataset._with_candidates(saved)
+        dataset = dataset._with_sets(Sets.of(saved))
     steps = run_steps(dataset)
     source = settings.features or (settings.extractor if data.features is None else "given")
     return Run(dataset, steps, labels, str(source), time.perf_counter() - started, notes)

@@ -7,11 +7,11 @@ import numpy as np
 
 from .._data.errors import ClspError, name_rows
 from .._data.files import read_arrays
-from .._data.inputs import Ints, Mask, as_candidates
+from .._data.inputs import Ints, Mask, as_sets
 from .._features.images import Images
 from .._plugins.dataset import PartialLabelDataset
-from .folders import CANDIDATES
-from .record import FORMAT_VERSION
+from .._records.folders import CANDIDATES
+from .._records.record import require_readable
 
 
 def saved_sets(
@@ -20,12 +20,11 @@ def saved_sets(
     """The sets for the dataset's rows, and warnings about how sure the match is."""
     path = path / CANDIDATES if path.is_dir() else path
     arrays = read_arrays(path, "candidates", "pruned", "row_keys", "images", "format_version")
-    if arrays.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
-        raise ClspError(f"{path} comes from a newer release. Upgrade clsp-plugin to read it.")
+    require_readable(path, arrays.get("format_version", 0))
     if not arrays.keys() & {"pruned", "candidates"}:
         raise ClspError(f"{path} has no array called 'candidates' or 'pruned'.")
-    sets = as_candidates(arrays.get("pruned", arrays.get("candidates")))
-    rows, classes = dataset.candidates.shape
+    sets = as_sets(arrays.get("pruned", arrays.get("candidates"))).dense()
+    rows, classes = dataset._sets.shape
     if sets.shape[1] != classes:
         raise ClspError(f"{path} has {sets.shape[1]} classes, and this run has {classes}.")
 

@@ -8,20 +8,19 @@ from typing import Any
 import numpy as np
 
 from .._data.errors import listing
-from .._data.metrics import evaluate, removed_share
-from .._data.settings import WORRYING_CLASS_LOSS, WORRYING_LOSS
+from .._data.metrics import removed_share, score
+from .._data.settings import WORRYING_LOSS
+from .._records.findings import starved_classes
 from .run import Run
-
-# Without true labels, a class is starved when it loses most of its rows and keeps fewer than this.
-FEWEST_ROWS = 3
 
 _LIBRARIES = ("clsp-plugin", "numpy", "torch", "torchvision", "timm", "transformers")
 
 
 def summarize(run: Run) -> dict[str, Any]:
-    rows, classes = run.original.shape
+    rows, classes = run.sets.shape
     result, labels = run.result, run.true_labels
-    scores = None if labels is None else evaluate(run.original, run.pruned, labels)
+    scores = None if labels is None else score(run.sets, run.kept, labels)
+    verified = run.dataset._verified
     return {
         "method": result.method if result else "custom" if run.steps else "none",
         "method_revision": result.revision if result else None if run.steps else 1,
@@ -33,16 +32,18 @@ def summarize(run: Run) -> dict[str, Any]:
         "rows": rows,
         "classes": classes,
         "class_names": run.dataset.class_names,
-        "mean_size_before": np.count_nonzero(run.original) / rows,
-        "mean_size_after": np.count_nonzero(run.pruned) / rows,
+        "mean_size_before": len(run.kept) / rows,
+        "mean_size_after": np.count_nonzero(run.kept) / rows,
         "alpha": scores.alpha if scores else None,
-        "beta": removed_share(run.original, run.pruned),
+        "beta": removed_share(run.sets, run.kept),
         "estimated_error": result.estimated_error if result else None,
         "estimate_reliable": result.reliable if result else None,
+        "guarantee": verified
+        and {"verified_rows": len(verified.rows), "confidence": verified.confidence},
         "suspect_rows": result.suspect_rows.tolist() if result else None,
         "f_score": scores.f_score if scores else None,
         "true_label_missing_before": (
-            None if labels is None else float(np.mean(~run.original[np.arange(rows), labels]))
+            None if labels is None else (rows - np.count_nonzero(run.sets.are_true(labels))) / rows
         ),
         "warnings": _warnings(run, scores.alpha if scores else 0.0),
         "seconds": round(run.seconds, 3),
@@ -69,25 +70,11 @@ def _warnings(run: Run, alpha: float) -> list[str]:
             f"Pruning removed the true label from {alpha:.1%} of the rows. "
             "Prune less, or use better features."
         )
-    if starved := _starved_classes(run):
-        found.append(f"Pruning starved {listing(starved)}. Prune less if these classes matter.")
-    return found
-
-
-def _starved_classes(run: Run) -> list[str]:
-    before, after = run.original.sum(axis=0), run.pruned.sum(axis=0)
-    notes = {
-        label: f"left in {after[label]} of {before[label]} sets"
-        for label in np.flatnonzero((after < FEWEST_ROWS) & (2 * after < before))
-    }
-    if run.true_labels is not None:
-        truth = np.arange(len(run.original)), run.true_labels
-        had = np.bincount(run.true_labels[run.original[truth]], minlength=len(before))
-        lost = had - np.bincount(run.true_labels[run.pruned[truth]], minlength=len(before))
-        for label in np.flatnonzero(lost > WORRYING_CLASS_LOSS * had):
-            notes[label] = f"lost {lost[label]} of its {had[label]} true labels"
     names = run.dataset.class_names
-    return [f"class {names[c] if names else c} ({note})" for c, note in sorted(notes.items())]
+    starved = starved_classes(run.sets, run.kept, run.true_labels)
+    if notes := [f"class {names[c] if names else c} ({note})" for c, note in starved.items()]:
+        found.append(f"Pruning starved {listing(notes)}. Prune less if these classes matter.")
+    return found
 
 
 def describe(summary: dict[str, Any]) -> list[str]:
@@ -107,6 +94,8 @@ def describe(summary: dict[str, Any]) -> list[str]:
     alpha = "unknown (no true labels)" if summary["alpha"] is None else f"{summary['alpha']:.2%}"
     if summary["estimated_error"] is not None:
         alpha += f", estimated {summary['estimated_error']:.2%}"
+    if guarantee := summary["guarantee"]:
+        alpha += f", at most {summary['max_error']:.2%} with confidence {guarantee['confidence']}"
     if summary["true_label_missing_before"]:
         alpha += f" ({summary['true_label_missing_before']:.2%} of rows never had their true label)"
     return [

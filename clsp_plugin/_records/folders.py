@@ -1,12 +1,30 @@
 """The folders that records live in. Imported before the host starts, so without numpy."""
 
+import json
 import os
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 SUMMARY = "summary.json"
 CANDIDATES = "candidates.npz"
+EVIDENCE = "evidence.npz"
+REPORT = "report.html"
+RUNS = Path("clsp-runs")
+
+
+def pruned_name(source: Path) -> str:
+    """What `clsp prune` calls its copy of a file."""
+    return f"{source.stem}.pruned{source.suffix}"
+
+
+def record_files(folder: Path, output: str | None = None) -> list[Path]:
+    """What a new record in this folder would move or replace, with `output` as its pruned copy."""
+    names = {SUMMARY, CANDIDATES, EVIDENCE, REPORT, output}
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        names.add(Path(json.loads((folder / SUMMARY).read_bytes())["output"]).name)
+    return [folder / name for name in names if name and (folder / name).is_file()]
 
 
 def run_name() -> str:
@@ -19,15 +37,15 @@ def obstacle_to_writing(folder: Path) -> Path | None:
     return None if nearest.is_dir() and os.access(nearest, os.W_OK) else nearest
 
 
-def set_aside(folder: Path) -> None:
+def set_aside(folder: Path, output: str | None = None) -> None:
     """Move old records to earlier/: they may be the only copy of the sets behind a result."""
     earlier = folder / "earlier" / run_name()
-    old = [folder / SUMMARY, folder / CANDIDATES]
+    old = record_files(folder, output)
     number = 2
     while (folder / SUMMARY).exists() and (folder / str(number) / SUMMARY).exists():
-        old += [folder / str(number) / SUMMARY, folder / str(number) / CANDIDATES]
+        old += record_files(folder / str(number))
         number += 1
-    for file in filter(Path.exists, old):
+    for file in old:
         target = earlier / file.relative_to(folder)
         target.parent.mkdir(parents=True, exist_ok=True)
         file.replace(target)

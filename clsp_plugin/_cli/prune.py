@@ -1,0 +1,93 @@
+"""Prune the candidate sets in a file, and write them back in its format, with a report."""
+
+import argparse
+import sys
+from dataclasses import fields
+from pathlib import Path
+
+from .._data.errors import ClspError, say
+from .._data.settings import BUILT_IN_STEP, DEFAULT_CONFIDENCE, Settings, to_settings
+from .._host.activation import check_request
+from .._records.folders import REPORT, RUNS, pruned_name, record_files, run_name, set_aside
+from .input_options import add_input, read_input
+
+_SETTINGS = ("method", "max_error", "k", "tau", "extractor", "plugins", "out")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    for field in fields(Settings):
+        if field.name in _SETTINGS:
+            parser.add_argument(f"--{field.name.replace('_', '-')}", **field.metadata)
+    parser.add_argument(
+        "--verified", type=Path, metavar="FILE", help="`clsp sample`, filled in, for a guarantee"
+    )
+    parser.add_argument(
+        "--confidence", type=float, default=DEFAULT_CONFIDENCE, help="of that (default %(default)s)"
+    )
+    add_input(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from .._formats.verified import read_verified
+    from .._plugins.adapter import TrainingSet
+    from .._runs.recording import save_run
+    from .._runs.run import prune_training_set
+    from .._runs.summary import describe, summarize
+
+    settings = _settings(arguments)
+    folder, output = settings.out or RUNS / run_name(), pruned_name(arguments.input)
+    _make_way(folder, output, arguments)
+    source = read_input(arguments)
+    if arguments.extractor is not None and source.images is not None and not arguments.features:
+        source.features = None
+    if source.features is None and source.images is None:
+        raise ClspError(
+            f"Found neither features nor images for {arguments.input}. Give a folder with "
+            "--images, a file with --features, or the input's own columns with --features-in."
+        )
+    if arguments.extractor is not None and source.features is not None:
+        say("warning: --extractor is not used, because there are ready features.")
+    verified = arguments.verified and read_verified(
+        arguments.verified, source, arguments.confidence
+    )
+
+    data = TrainingSet(
+        candidates=source.sets,
+        images=source.images,
+        features=source.features,
+        true_labels=source.true_labels,
+        class_names=source.classes.names,
+    )
+    pruning = prune_training_set(data, settings, verified)
+    pruning.warnings.extend(source.warnings)
+    summary = {"adapter": None} | summarize(pruning)
+    summary["input"] = {"name": arguments.input.name, "read_as": source.found}
+    summary |= {"output": output, "command": ["clsp", *sys.argv[1:]]}
+    save_run(folder, pruning, summary, source.names, lambda file: source.write(file, pruning.kept))
+    for line in describe(summary):
+        say(line)
+    print(folder / output, folder / REPORT, sep="\n")
+    return 0
+
+
+def _settings(arguments: argparse.Namespace) -> Settings:
+    settings = to_settings({name: getattr(arguments, name) for name in _SETTINGS})
+    if settings.method == "none":
+        raise ClspError(
+            "The method none is a training run's baseline; it would only copy the file."
+        )
+    if arguments.verified and settings.plugins != (BUILT_IN_STEP,):
+        raise ClspError(
+            "The guarantee of --verified cannot cover other steps. Leave out --plugins."
+        )
+    check_request(settings)
+    return settings
+
+
+def _make_way(folder: Path, output: str, arguments: argparse.Namespace) -> None:
+    """Move old results away now: if this run fails, they must not pass for its own."""
+    inputs = [v for k, v in vars(arguments).items() if isinstance(v, Path) and k != "out"]
+    for file in record_files(folder, output):
+        if any(path.exists() and file.samefile(path) for path in inputs):
+            raise ClspError(f"The results would replace the input {file}. Choose another --out.")
+    set_aside(folder, output)

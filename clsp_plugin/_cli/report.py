@@ -1,0 +1,26 @@
+"""Write the HTML report of a saved record."""
+
+import argparse
+from pathlib import Path
+
+from .._data.errors import ClspError
+from .._records.folders import REPORT
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("record", type=Path, help="a run's folder")
+    parser.add_argument("--out", type=Path, metavar="FILE", help=f"default: {REPORT} in it")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from .._records.record import read_record
+    from .._records.report import write_report
+
+    record = read_record(arguments.record)
+    folder = arguments.record if arguments.record.is_dir() else arguments.record.parent
+    out = arguments.out or folder / REPORT
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise ClspError(f"--out must name an .html file, got {out}.")
+    write_report(out, record)
+    print(out)
+    return 0

@@ -1,0 +1,92 @@
+"""Candidate sets as a flat list, whose size does not grow with the number of classes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+BLOCK_CELLS = 2**21
+
+
+def row_blocks(rows: int, cells_per_row: int) -> list[slice]:
+    """Slices of the rows, small enough that a table for one of them costs little memory."""
+    step = max(1, BLOCK_CELLS // max(cells_per_row, 1))
+    return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
+
+
+@dataclass(frozen=True, eq=False)
+class Sets:
+    """The row and label of every candidate, in the order of np.nonzero.
+
+    Whatever is known per candidate, such as votes or probabilities, is an array in that order.
+    """
+
+    rows: NDArray[np.int32]
+    labels: NDArray[np.int32]
+    shape: tuple[int, int]
+
+    @classmethod
+    def of(cls, matrix: NDArray[Any]) -> Sets:
+        """The positive entries of a dense matrix."""
+        rows, classes = matrix.shape
+        cells = [
+            np.flatnonzero(matrix[b] > 0) + b.start * classes for b in row_blocks(rows, classes)
+        ]
+        return cls._of_cells(np.concatenate(cells), (rows, classes))
+
+    @classmethod
+    def of_pairs(cls, rows: Any, labels: Any, shape: tuple[int, int]) -> Sets:
+        """The pairs may come in any order, and more than once."""
+        cells = np.sort(np.asarray(rows, np.int64) * shape[1] + np.asarray(labels, np.int64))
+        return cls._of_cells(cells[np.diff(cells, prepend=-1) > 0], shape)
+
+    @classmethod
+    def _of_cells(cls, cells: NDArray[np.int64], shape: tuple[int, int]) -> Sets:
+        rows, labels = np.divmod(cells, max(shape[1], 1))
+        return cls(rows.astype(np.int32), labels.astype(np.int32), shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    @cached_property
+    def sizes(self) -> NDArray[np.intp]:
+        return np.bincount(self.rows, minlength=len(self))
+
+    @cached_property
+    def starts(self) -> NDArray[np.intp]:
+        """Row i's candidates are those from starts[i] up to starts[i + 1]."""
+        return np.append(0, np.cumsum(self.sizes))
+
+    def span(self, block: slice) -> slice:
+        """The candidates of a slice of rows."""
+        return slice(self.starts[block.start], self.starts[block.stop])
+
+    def where(self, chosen: NDArray[np.bool_]) -> Sets:
+        return Sets(self.rows[chosen], self.labels[chosen], self.shape)
+
+    def among(self, other: Sets) -> NDArray[np.bool_]:
+        """Which of these candidates `other` has too."""
+        ours, theirs = (s.rows.astype(np.int64) * self.shape[1] + s.labels for s in (self, other))
+        return np.append(theirs, -1)[np.searchsorted(theirs, ours)] == ours
+
+    def are_true(self, true_labels: NDArray[Any]) -> NDArray[np.bool_]:
+        return self.labels == true_labels[self.rows]
+
+    def per_class(self, weights: Any = None) -> NDArray[Any]:
+        return np.bincount(self.labels, weights, minlength=self.shape[1])
+
+    def dense(self, values: Any = True) -> NDArray[Any]:
+        """(n, C), with zeros outside the sets."""
+        table = np.zeros(self.shape, dtype=np.asarray(values).dtype)
+        table[self.rows, self.labels] = values
+        return table
+
+    def sparse(self, values: Any = None) -> Any:
+        from scipy.sparse import csr_matrix
+
+        values = np.ones(len(self.rows), np.float32) if values is None else values
+        return csr_matrix((values, self.labels, self.starts), shape=self.shape)

@@ -1,0 +1,119 @@
+"""From the labels that a file spells out to numbered classes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from .._data.errors import ClspError, listing, suggest
+from .._data.inputs import MAX_CLASSES
+from .text import as_number, as_text, fold, plain, read_text
+
+# Says where in the file a label first appears.
+Locate = Callable[[str], str]
+
+
+class Classes:
+    def __init__(self, names: Sequence[str], first: int | None = None) -> None:
+        self.names = list(names)
+        self.first = first
+        """The number of the first class, once that is known."""
+
+    @classmethod
+    def numbered(cls, count: int, first: int) -> "Classes":
+        return cls([str(first + place) for place in range(count)], first)
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, int]:
+        folded = Counter(map(fold, self.names))
+        loose = {fold(n): place for place, n in enumerate(self.names) if folded[fold(n)] == 1}
+        return loose | {plain(name): place for place, name in enumerate(self.names)}
+
+    def named(self, label: str) -> int | None:
+        whole = _whole(label)
+        spellings = plain(label), fold(label), *([] if whole is None else [str(whole)])
+        return next((self._by_spelling[s] for s in spellings if s in self._by_spelling), None)
+
+    def places(self, labels: Collection[str], locate: Locate) -> dict[str, int]:
+        """Labels are names, or else all numbers that count the classes."""
+        found = {label: self.named(label) for label in labels}
+        wholes = {label: whole for label in labels if (whole := _whole(label)) is not None}
+        are_counted = None in found.values() and len(wholes) == len(labels)
+        if are_counted and None in map(_whole, self.names):
+            if self.first is None:
+                self.first = first_label(wholes.values(), len(self.names))
+            found = {label: whole - self.first for label, whole in wholes.items()}
+        places = {}
+        for label, place in found.items():
+            if place is None or not 0 <= place < len(self.names):
+                raise ClspError(
+                    f"{label!r} in {locate(label)} is not a class. {suggest(label, self.names)}"
+                )
+            places[label] = place
+        return places
+
+
+def _whole(label: str) -> int | None:
+    number = as_number(label)
+    return int(number) if number is not None and number.is_integer() else None
+
+
+def first_label(numbers: Collection[int], count: int | None) -> int:
+    """Whether these label numbers count `count` classes from 0 or from 1."""
+    lowest, highest = min(numbers), max(numbers)
+    if lowest <= 0:
+        return 0
+    if count is not None and highest >= count:
+        return 1
+    raise ClspError(
+        f"The label numbers run from {lowest} to {highest}, so the classes could be counted from "
+        "0 or from 1. Say which with --first-label 0 or --first-label 1."
+    )
+
+
+def read_class_names(path: Path) -> list[str]:
+    names = [name for name in map(as_text, read_text(path, None).text.splitlines()) if name]
+    if len(names) < 2:
+        raise ClspError(f"{path} must list the classes one per line, but has {len(names)} lines.")
+    return distinct(names, str(path))
+
+
+def distinct(names: list[str], where: str) -> list[str]:
+    if twice := [name for name, count in Counter(map(plain, names)).items() if count > 1]:
+        raise ClspError(f"{where} names {listing(twice)} more than once. Name each class once.")
+    return names
+
+
+def discover(counts: Counter[str], first: int | None, locate: Locate) -> tuple[Classes, list[str]]:
+    """The classes of a file that lists none, and warnings about them."""
+    numeric = sum(count for label, count in counts.items() if as_number(label) is not None)
+    if 2 * numeric > counts.total():
+        return _counted(counts, first, locate), []
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    for label, count in counts.items():
+        spellings[fold(label)][label] += count
+    groups = [spellings[name] for name in sorted(spellings)]
+    warnings = []
+    if merged := [" = ".join(group) for group in groups if len(set(map(plain, group))) > 1]:
+        warnings.append(
+            f"Labels that differ only in letter case were read as one: {listing(merged)}. "
+            "To keep them apart, list the classes in --classes."
+        )
+    if rare := [repr(next(iter(group))) for group in groups if group.total() == 1]:
+        warnings.append(f"These labels occur only once, so check their spelling: {listing(rare)}.")
+    return Classes([group.most_common(1)[0][0] for group in groups]), warnings
+
+
+def _counted(labels: Collection[str], first: int | None, locate: Locate) -> Classes:
+    wholes = []
+    for label in labels:
+        whole = _whole(label)
+        if whole is None or not (first or 0) <= whole < MAX_CLASSES:
+            raise ClspError(
+                f"The labels are numbers, which must be whole and from {first or 0} to "
+                f"{MAX_CLASSES - 1:,}, but {locate(label)} has {label[:40]!r}. Correct it, or list "
+                "the labels in --classes if they are names."
+            )
+        wholes.append(whole)
+    first = first_label(wholes, None) if first is None else first
+    return Classes.numbered(max(wholes) + 1 - first, first)

@@ -1,0 +1,61 @@
+"""Find the image files that a table names."""
+
+import os
+from collections import defaultdict
+from pathlib import Path, PurePosixPath
+
+from .text import fold
+
+_SAMPLED_NAMES = 50
+
+
+def _key(name: str) -> str:
+    return fold(str(PurePosixPath(name.replace("\\", "/"))))
+
+
+def _index(folder: Path) -> dict[str, set[Path]]:
+    """The files below a folder, by every way in which a table might name them."""
+    files = defaultdict(set)
+    for parent, _, names in os.walk(folder):
+        for file in (Path(parent, name) for name in names):
+            for name in (
+                file.relative_to(folder),
+                file.relative_to(folder.parent),
+                Path(file.name),
+            ):
+                files[_key(str(name))].add(file)
+                files[_key(str(name.with_name(name.stem)))].add(file)
+    return files
+
+
+def image_paths(folder: Path, names: list[str]) -> list[Path]:
+    """A name that fits no file, or several, is left for the check of the images to report."""
+    paths = [folder / name for name in names]
+    if missing := [row for row, path in enumerate(paths) if not path.is_file()]:
+        files = _index(folder.resolve())
+        for row in missing:
+            if len(fitting := files.get(_key(names[row]), set())) == 1:
+                (paths[row],) = fitting
+    return paths
+
+
+def find_folder(table: Path, names: list[str]) -> Path | None:
+    """The table's own folder if the names are in it, or else the one subfolder that has them."""
+    some = [name.replace("\\", "/") for name in names[:: len(names) // _SAMPLED_NAMES + 1] if name]
+
+    def has_them(folder: Path) -> bool:
+        return 2 * sum((folder / name).is_file() for name in some) > len(some)
+
+    def has_them_loosely(folder: Path) -> bool:
+        files = _index(folder.resolve())
+        return 2 * sum(_key(name) in files for name in some) > len(some)
+
+    if has_them(table.parent):
+        return table.parent
+    subfolders = [entry for entry in table.parent.iterdir() if entry.is_dir()]
+    fitting = list(filter(has_them, subfolders))
+    likely = [
+        folder for folder in subfolders if folder.name.lower() in ("images", table.stem.lower())
+    ]
+    fitting = fitting or list(filter(has_them_loosely, likely))
+    return fitting[0] if len(fitting) == 1 else None

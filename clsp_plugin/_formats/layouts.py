@@ -1,0 +1,146 @@
+"""The ways in which a table holds candidates: as lists, as votes, or as a column per class."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._data.errors import ClspError
+from .._data.inputs import Ints, Mask
+from .._data.sets import Sets
+from .cells import Cell
+from .classes import Classes, discover, distinct
+from .limits import MOST_SET_CELLS, check_cells
+from .tables.table import Edits, Table
+from .text import as_number, as_text, fold
+
+# What marks a candidate, each with what takes its place when the candidate goes.
+_MARKS = {"true": "false", "yes": "no", "y": "n", "t": "f", "x": "", "wahr": "falsch", "✓": ""}
+_BLANKS = {"", *_MARKS.values()}
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    sets: Sets
+    classes: Classes
+    edits: Callable[[Mask], Edits]
+    first_rows: Sequence[int]
+    """Each example's first row in the table."""
+    warnings: list[str] = field(default_factory=list)
+
+
+def mark(text: str) -> float | None:
+    """How much a cell says "candidate": 0 for no, and None if it is not that kind of cell."""
+    text = fold(text)
+    return 0 if text in _BLANKS else 1 if text in _MARKS else as_number(text.replace(",", "."))
+
+
+def _unmarked(value: Any) -> Any:
+    if not isinstance(value, str):
+        return type(value)(0)
+    if (word := _MARKS.get(fold(value))) is not None:
+        return word.upper() if value.isupper() else word.title() if value.istitle() else word
+    return re.sub(r"\d", "0", value) if re.fullmatch(r"1[.,]0+", value) else "0"
+
+
+def _marks(table: Table, values: Sequence[Any], heading: str) -> Mask:
+    texts = [as_text(value) for value in values]
+    marks = {text: mark(text) for text in set(texts)}
+    if bad := [row for row, text in enumerate(texts) if marks[text] is None]:
+        raise ClspError(
+            f"The column {heading!r} should hold 0 or 1, but has {texts[bad[0]][:40]!r} in "
+            f"{table.at(bad)}. Correct it, or name the class columns with --candidates-in."
+        )
+    return np.array([(marks[text] or 0) > 0 for text in texts])
+
+
+def of_class_columns(table: Table, columns: list[int], first: int | None) -> Layout:
+    values = [table.column(column) for column in columns]
+    headings = [table.header[column] for column in columns]
+    sets = Sets.of(
+        np.stack([_marks(table, *pair) for pair in zip(values, headings, strict=True)], 1)
+    )
+    prefixes = {re.sub(r"[^_:=]*$", "", heading) for heading in headings}  # as in label_cat
+    prefix = min(prefixes) if all(one.startswith(min(prefixes)) for one in prefixes) else ""
+    names = distinct([heading.removeprefix(prefix) for heading in headings], str(table.path))
+
+    def edits(kept: Mask) -> Edits:
+        changes = Edits()
+        for row, label in zip(sets.rows[~kept].tolist(), sets.labels[~kept].tolist(), strict=True):
+            changes.cells.setdefault(row, {})[columns[label]] = _unmarked(values[label][row])
+        return changes
+
+    return Layout(sets, Classes(names, first), edits, range(len(sets)))
+
+
+def are_indicators(cells: list[Cell]) -> bool:
+    """Lists like [0, 1, 1, 0] have a place per class. As labels they would repeat."""
+    labels = {label for cell in cells for label in cell.labels}
+    return (
+        len({len(cell.labels) for cell in cells} - {0}) == 1
+        and all(fold(label) in ("true", "false") or as_number(label) in (0, 1) for label in labels)
+        and any(len(set(cell.labels)) < len(cell.labels) for cell in cells)
+    )
+
+
+def of_indicator_lists(
+    table: Table, column: int, cells: list[Cell], listed: Classes | None, first: int | None
+) -> Layout:
+    classes = max(len(cell.labels) for cell in cells)
+    if listed and len(listed.names) != classes:
+        raise ClspError(f"There are {len(listed.names)} names for {classes} classes.")
+    marks = {label: bool(mark(label)) for cell in cells for label in cell.labels}
+    rows = [[marks[label] for label in cell.labels] or [False] * classes for cell in cells]
+    sets = Sets.of(np.array(rows))
+
+    def edits(kept: Mask) -> Edits:
+        items = {row: cells[row].items.copy() for row in sets.rows[~kept].tolist()}
+        for row, label in zip(sets.rows[~kept].tolist(), sets.labels[~kept].tolist(), strict=True):
+            items[row][label] = _unmarked(items[row][label])
+        return Edits({row: {column: cells[row].holding(new)} for row, new in items.items()})
+
+    return Layout(sets, listed or Classes.numbered(classes, first or 0), edits, range(len(sets)))
+
+
+def of_label_cells(
+    table: Table,
+    column: int,
+    cells: list[Cell],
+    examples: Ints,
+    listed: Classes | None,
+    first: int | None,
+) -> Layout:
+    """`examples` numbers each row's example in order of appearance. Votes share one."""
+    counts = Counter(label for cell in cells for label in cell.labels)
+    if not counts:
+        raise ClspError(f"The column {table.header[column]!r} of {table.path} is empty.")
+
+    def locate(label: str) -> str:
+        return table.at([next(row for row, cell in enumerate(cells) if label in cell.labels)])
+
+    classes, warnings = (listed, []) if listed else discover(counts, first, locate)
+    places = classes.places(counts, locate)
+    first_rows = np.unique(examples, return_index=True)[1]
+    shape = len(first_rows), len(classes.names)
+    check_cells(table.path, shape, MOST_SET_CELLS)
+    owners = np.repeat(examples, [len(cell.labels) for cell in cells])
+    sets = Sets.of_pairs(owners, [places[label] for c in cells for label in c.labels], shape)
+
+    def edits(kept: Mask) -> Edits:
+        changes, removed = Edits(label_column=column), sets.where(~kept)
+        for row, (cell, example) in enumerate(zip(cells, examples.tolist(), strict=True)):
+            gone: Collection[int] = removed.labels[
+                removed.span(slice(example, example + 1))
+            ].tolist()
+            pairs = zip(cell.labels, cell.items, strict=True)
+            items = [item for label, item in pairs if places[label] not in gone]
+            if items and len(items) < len(cell.items):
+                changes.cells[row] = {column: cell.holding(items)}
+            elif cell.items and not items:
+                changes.dropped.add(row)
+        return changes
+
+    return Layout(sets, classes, edits, first_rows.tolist(), warnings)

@@ -1,0 +1,48 @@
+"""What a user can say about how to read a file. The flags are generated from this table."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from .._data.errors import ClspError, suggest
+from .._data.settings import option
+
+CHOICES = {"layout": ("sets", "votes", "columns"), "examples_in": ("rows", "columns")}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    images: Path | None = option(
+        None, Path, "PATH", "the folder of images (default: beside the table), or an array of them"
+    )
+    features: Path | None = option(
+        None, Path, "FILE", "ready features, as an array or a table, instead of images"
+    )
+    classes: Path | None = option(None, Path, "FILE", "the class names in order, one per line")
+    candidates_in: str | None = option(
+        None, str, "NAME", "the column or array of candidates; for 0/1 columns A,B,C or FIRST:LAST"
+    )
+    features_in: str | None = option(None, str, "NAME", "the same for the features")
+    names_in: str | None = option(None, str, "NAME", "the same for the examples' names, or none")
+    truth_in: str | None = option(
+        None, str, "NAME", "the same for the true labels, which only score the result, or none"
+    )
+    layout: str | None = option(
+        None, str, "sets|votes|columns", "a set per row, a row per vote, or a column per class"
+    )
+    separator: str | None = option(
+        None, str, "CHARS", "what parts the labels in a cell: these characters, space or none"
+    )
+    first_label: int | None = option(None, int, "0|1", "the number of the first class")
+    examples_in: str | None = option(
+        None, str, "rows|columns", "whether the matrix of candidates is n x C or C x n"
+    )
+    sheet: str | None = option(None, str, "NAME", "the sheet of a workbook")
+    encoding: str | None = option(None, str, "NAME", "of a text file, such as cp1252 or gbk")
+
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            if (value := getattr(self, name)) not in (None, *choices):
+                flag = name.replace("_", "-")
+                raise ClspError(f"Unknown --{flag} {value!r}. {suggest(value, choices)}")
+        if self.first_label not in (None, 0, 1):
+            raise ClspError(f"--first-label must be 0 or 1, got {self.first_label}.")

@@ -1,0 +1,67 @@
+"""Read a user's file, with the features or images that go with it."""
+
+from pathlib import Path
+from typing import Any
+
+from .._data.errors import ClspError
+from . import arrays, tables
+from .arrays import bundle as known
+from .classes import read_class_names
+from .feature_file import in_order_of, read_features
+from .from_arrays import from_arrays
+from .from_table import from_table
+from .image_folder import find_folder, image_paths
+from .options import ReadOptions
+from .source import Source
+
+
+def require_format(path: Path, *readers: dict[str, Any]) -> None:
+    if not path.is_file():
+        what = "is a folder, not a file" if path.is_dir() else "does not exist"
+        raise ClspError(f"{path} {what}. A folder of images goes after --images.")
+    suffixes = [suffix for family in readers for suffix in family]
+    if path.suffix.lower() not in suffixes:
+        raise ClspError(f"Cannot tell the format of {path}. Save it as {', '.join(suffixes)}.")
+
+
+def read_source(path: Path, options: ReadOptions) -> Source:
+    require_format(path, tables.READERS, arrays.READERS)
+    listed = read_class_names(options.classes) if options.classes else None
+    features = feature_names = images = None
+    if options.features is not None:
+        require_format(options.features, tables.READERS, arrays.READERS)
+        features, feature_names = read_features(options.features, options)
+    if options.images is not None and not options.images.is_dir():
+        require_format(options.images, arrays.READERS)
+        bundle = arrays.read_bundle(options.images)
+        images = bundle.load(bundle.require(None, known.IMAGES, "Save them under that name."))
+
+    if path.suffix.lower() in arrays.READERS:
+        source = from_arrays(arrays.read_bundle(path), options, listed, features, images)
+    else:
+        source = from_table(tables.read_table(path, options), options, listed)
+        source.features = source.features if features is None else features
+        source.images = images
+    if options.features is not None:
+        by = "name" if feature_names and source.names else "position"
+        if feature_names and source.names:
+            source.features = in_order_of(features, feature_names, source.names, options.features)
+        source.found.append(f"{source.features.shape[1]} features from {options.features} by {by}")
+    if source.images is None:
+        _add_image_files(source, path, options.images)
+    return source
+
+
+def _add_image_files(source: Source, table: Path, given: Path | None) -> None:
+    if source.names is None:
+        if given is not None:
+            raise ClspError(
+                f"{table} does not say which image in {given} each row is about. Add their file "
+                "names as 'name', or say where they are with --names-in."
+            )
+    elif folder := given or find_folder(table, source.names):
+        paths = image_paths(folder, source.names)
+        # Beside ready features, images that nobody asked for are only a nicety of the report.
+        if given or source.features is None or all(path.is_file() for path in paths):
+            source.images = paths
+            source.found.append(f"images in {folder}")

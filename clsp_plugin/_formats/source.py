@@ -1,0 +1,24 @@
+"""What a file turned out to hold."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO
+
+from .._data.inputs import Ints, Mask
+from .._data.sets import Sets
+from .classes import Classes
+
+
+@dataclass(kw_only=True, eq=False)
+class Source:
+    sets: Sets
+    classes: Classes
+    write: Callable[[BinaryIO, Mask], None]
+    """Writes the file again, with only the kept candidates."""
+    names: list[str] | None = None
+    features: Any = None
+    images: Any = None
+    true_labels: Ints | None = None
+    found: list[str] = field(default_factory=list)
+    """How the file was understood. It is printed, so that no guess is silent."""
+    warnings: list[str] = field(default_factory=list)

@@ -1,0 +1,117 @@
+"""A run's record on disk: summary.json, candidates.npz and evidence.npz in one folder."""
+
+import base64
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._data.errors import ClspError
+from .._data.files import atomic_write, read_arrays, write_arrays
+from .._data.inputs import Floats, Ints, Mask
+from .._data.sets import Sets
+from .folders import CANDIDATES, EVIDENCE, SUMMARY
+
+FORMAT_VERSION = 1
+EVIDENCE_VERSION = 1
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Evidence:
+    """Why the built-in step did what it did."""
+
+    probabilities: Floats
+    """Per candidate. Zero for one that an earlier step removed."""
+    votes: Ints
+    """Per candidate: how many of `k` neighbors lack it. -1 if an earlier step removed it."""
+    k: int
+    neighbors: Ints
+    """The nearest few of each row."""
+    verified_rows: Ints
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Record:
+    summary: dict[str, Any]
+    sets: Sets
+    kept: Mask
+    evidence: Evidence | None = None
+    true_labels: Ints | None = None
+    row_names: list[str] | None = None
+    thumbnails: dict[int, bytes] = field(default_factory=dict)
+    """JPEG files, of the rows that the report shows."""
+
+    def class_name(self, label: int) -> str:
+        names = self.summary.get("class_names")
+        return names[label] if names else str(label)
+
+
+def write_record(folder: Path, record: Record, row_keys: NDArray[np.uint8] | None) -> None:
+    arrays = {"original": record.sets.dense(), "pruned": record.sets.dense(record.kept)}
+    arrays |= {} if row_keys is None else {"row_keys": row_keys}
+    write_arrays(folder / CANDIDATES, {"format_version": FORMAT_VERSION} | arrays, compress=True)
+
+    thumbnails = {row: base64.b64encode(jpeg).decode() for row, jpeg in record.thumbnails.items()}
+    text = json.dumps({"row_names": record.row_names, "thumbnails": thumbnails})
+    arrays = {"text": np.frombuffer(text.encode(), np.uint8)}
+    arrays |= {} if record.true_labels is None else {"true_labels": record.true_labels}
+    arrays |= {} if record.evidence is None else vars(record.evidence)
+    write_arrays(folder / EVIDENCE, {"format_version": EVIDENCE_VERSION} | arrays)
+
+    # The summary comes last, so a folder that has one is complete.
+    text = json.dumps({"format_version": FORMAT_VERSION} | record.summary, indent=2, default=_plain)
+    with atomic_write(folder / SUMMARY) as file:
+        file.write(text.encode() + b"\n")
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else str(value)
+
+
+def require_readable(path: Path, version: Any, newest: int = FORMAT_VERSION) -> None:
+    if version > newest:
+        raise ClspError(f"{path} comes from a newer release. Upgrade clsp-plugin to read it.")
+
+
+def read_record(path: Path) -> Record:
+    """`path` is a record's folder, or any file in it."""
+    folder = path.parent if path.is_file() else path
+    if not (folder / SUMMARY).is_file():
+        raise ClspError(f"{folder} has no {SUMMARY}. Name the folder that a run printed.")
+    try:
+        summary = json.loads((folder / SUMMARY).read_bytes())
+        require_readable(folder, summary["format_version"])
+        arrays = read_arrays(folder / CANDIDATES, "original", "pruned")
+        sets = Sets.of(arrays["original"])
+        if sets.shape != (summary["rows"], summary["classes"]):
+            raise ValueError("its files are about different data")
+        # Records of the first release have no evidence.
+        rest = _read_evidence(folder / EVIDENCE, sets) if (folder / EVIDENCE).exists() else {}
+        return Record(
+            summary=summary, sets=sets, kept=arrays["pruned"][sets.rows, sets.labels], **rest
+        )
+    except ClspError:
+        raise
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise ClspError(f"The record in {folder} is damaged ({error!r}). Prune again.") from error
+
+
+def _read_evidence(path: Path, sets: Sets) -> dict[str, Any]:
+    arrays: dict[str, Any] = read_arrays(
+        path, "format_version", "text", "true_labels", *Evidence.__dataclass_fields__
+    )
+    require_readable(path, arrays.pop("format_version"), EVIDENCE_VERSION)
+    text = json.loads(arrays.pop("text").tobytes())
+    true_labels = arrays.pop("true_labels", None)
+    if arrays and len(arrays["votes"]) != len(sets.rows):
+        raise ValueError("its evidence is about other sets")
+    arrays |= {"k": int(arrays["k"])} if arrays else {}
+    return {
+        "evidence": Evidence(**arrays) if arrays else None,
+        "true_labels": true_labels,
+        "row_names": text["row_names"],
+        "thumbnails": {int(row): base64.b64decode(j) for row, j in text["thumbnails"].items()},
+    }

@@ -1,0 +1,443 @@
+"""Tables as people save them: each gives the clean one's sets, and comes back in its own form."""
+
+import csv
+import io
+import json
+import sys
+import unicodedata
+import zipfile
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from clsp_plugin import ClspError
+from clsp_plugin._formats.options import ReadOptions
+from clsp_plugin._formats.reading import read_source
+
+CLEAN = "name,candidates,note\na,cat dog,1\nb,dog,2\nc,bird cat dog,3\nd,dog bird,4\n"
+SETS = [{"cat", "dog"}, {"dog"}, {"bird", "cat", "dog"}, {"bird", "dog"}]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="labels.csv", classes=None, **options):
+        path = tmp_path / name
+        if content is not None:
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        if classes:
+            options["classes"] = tmp_path / "classes.txt"
+            options["classes"].write_text("\n".join(classes), encoding="utf-8")
+        return read_source(path, ReadOptions(**options))
+
+    return read
+
+
+def sets_of(source):
+    names = np.array(source.classes.names)
+    return [set(names[row].tolist()) for row in source.sets.dense()]
+
+
+def without(source, *names):
+    """The file again, without these labels wherever another is left."""
+    sets = source.sets
+    gone = np.isin(np.array(source.classes.names)[sets.labels], names)
+    kept = ~gone | (np.bincount(sets.rows, ~gone) == 0)[sets.rows]
+    file = io.BytesIO()
+    source.write(file, kept)
+    return file.getvalue()
+
+
+def quoted(text):
+    return "".join('"' + line.replace(",", '","') + '"\n' for line in text.splitlines())
+
+
+SAVINGS = {
+    "clean": lambda text: text,
+    "BOM": lambda text: text.encode("utf-8-sig"),
+    "UTF-16": lambda text: text.replace(",", "\t").encode("utf-16"),
+    "UTF-16 without BOM": lambda text: text.encode("utf-16-le"),
+    "CRLF": lambda text: text.replace("\n", "\r\n"),
+    "CR": lambda text: text.replace("\n", "\r"),
+    "semicolons": lambda text: text.replace(",", ";"),
+    "decimal commas": lambda text: text.replace(",", ";").replace("\n", ",5\n"),
+    "sep line": lambda text: "sep=;\n" + text.replace(",", ";"),
+    "title": lambda text: "Labels, final\n\n" + text,
+    "details": lambda text: "Name,my export\nDate,2024\n,,\n" + text,
+    "empty rows": lambda text: text.replace("\nb", "\n\n,,\n  \nb") + ",,\n",
+    "quoted": quoted,
+    "empty last column": lambda text: text.replace("\n", ",\n"),
+    "index column": lambda text: "".join(
+        f"{i or ''},{x}\n" for i, x in enumerate(text.split("\n")[:-1])
+    ),
+    "heading case": lambda text: text.replace("name,candidates", "NAME ,Label_Set"),
+    "joined files": lambda text: text.replace("\nc,", "\nname,candidates,note\nc,"),
+    "line break in a note": lambda text: text.replace(",1", ',"one\ntwo"'),
+    "no last line end": str.rstrip,
+}
+
+
+@pytest.mark.parametrize("save", SAVINGS.values(), ids=SAVINGS)
+def test_a_saving_reads_the_same_and_is_kept_byte_for_byte(read, save):
+    source = read(save(CLEAN))
+    assert (sets_of(source), source.names) == (SETS, list("abcd"))
+    expected = save(CLEAN.replace("cat dog", "cat").replace("dog bird", "bird"))
+    assert without(source, "dog") == (expected.encode() if isinstance(expected, str) else expected)
+
+
+def table(*cells, heading="candidates"):
+    text = io.StringIO()
+    csv.writer(text).writerows([["id", heading], *enumerate(cells)])
+    return text.getvalue()
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        " ".join,
+        ",".join,
+        "; ".join,
+        "|".join,
+        "\uff0c".join,
+        str,
+        json.dumps,
+        lambda labels: str(tuple(labels)),
+        lambda labels: str(np.array(labels)),
+        lambda labels: str(list(np.array(labels))),
+        lambda labels: f"[{', '.join(labels)}]",
+        lambda labels: f"{{{', '.join(labels)}}}",
+    ],
+)
+def test_every_way_of_writing_a_list_comes_back_that_way(read, form):
+    source = read(table(*(form(sorted(labels)) for labels in SETS)))
+    assert sets_of(source) == SETS
+    expected = table(*(form(sorted(labels - {"dog"}) or ["dog"]) for labels in SETS))
+    assert without(source, "dog").decode() == expected
+
+
+def test_stray_spaces_case_and_accents_do_not_make_classes(read):
+    decomposed = unicodedata.normalize("NFD", "café")
+    source = read(table(" Cat ;café;", "cat;;\u200bcat", f"\uff43at;\xa0{decomposed} ", "cat"))
+    assert sets_of(source) == [{"cat", "café"}, {"cat"}] * 2
+    assert "letter case" in source.warnings[0]
+
+
+def test_listed_classes_may_differ_only_in_case(read):
+    assert sets_of(read(table("a A", "A"), classes=["a", "A"])) == [{"a", "A"}, {"A"}]
+
+
+def test_a_slip_of_the_pen_is_pointed_out(read):
+    assert (
+        "only once, so check their spelling: 'cat.'"
+        in read(table("cat", "cat.", "cat")).warnings[0]
+    )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "gbk"])
+def test_names_in_other_scripts(read, encoding):
+    text = table("猫;小 狗", "小 狗;собака", "猫;собака")
+    source = read(text.encode(encoding), encoding=encoding if encoding == "gbk" else None)
+    assert sets_of(source)[0] == {"猫", "小 狗"}
+    assert without(source, "猫").decode(encoding) == text.replace("猫;", "")
+
+
+def test_a_windows_code_page_is_noticed_and_kept(read):
+    text = table(*["café;crème brûlée", "thé;café"] * 5)
+    source = read(text.encode("cp1252"))
+    assert "encoding" in source.found[0]
+    assert without(source, source.classes.names[0]).decode("cp1252").count("caf") == 0
+    assert sets_of(read(None, encoding="cp1252"))[1] == {"thé", "café"}
+
+
+def test_names_with_spaces_between_spaces_need_their_list(read):
+    text = table(*["sports car cat", "cat dog", "dog sports car", "cat", "dog cat"] * 2)
+    with pytest.raises(ClspError, match=r"'sports car'.*--classes"):
+        read(text)
+    source = read(text, classes=["sports car", "dog", "cat"])
+    assert sets_of(source)[:3] == [{"sports car", "cat"}, {"cat", "dog"}, {"dog", "sports car"}]
+    assert b"0,sports car\r\n" in without(source, "cat")
+
+
+def test_names_with_commas_between_bars(read):
+    text = table("tench, Tinca|eel", "eel")
+    with pytest.raises(ClspError, match="--separator"):
+        read(text)
+    expected = [{"tench, Tinca", "eel"}, {"eel"}]
+    assert sets_of(read(text, separator="|")) == expected
+    assert sets_of(read(text, classes=["eel", "tench, Tinca"])) == expected
+
+
+def test_one_comma_among_spaces_is_not_taken_for_the_rule(read):
+    text = table("cat dog", "cat, dog", "dog")
+    with pytest.raises(ClspError, match="'cat dog' could be one class or several"):
+        read(text)
+    assert sets_of(read(text, separator=", ")) == [{"cat", "dog"}] * 2 + [{"dog"}]
+
+
+def test_the_voc_table_needs_no_options(read):
+    source = read(",name,label,label set\n0,a.jpg,sofa,person sofa\n1,b.jpg,person,person\n")
+    assert sets_of(source) == [{"person", "sofa"}, {"person"}]
+    assert source.true_labels.tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("truth", ["", "cow"])
+def test_unusable_true_labels_stop_only_the_score(read, truth):
+    text = f"name,label,candidates\na,cat,cat dog\nb,{truth},dog cat\n"
+    source = read(text)
+    assert source.true_labels is None
+    assert "line 3 of labels.csv" in source.warnings[-1]
+    with pytest.raises(ClspError, match="cannot score"):
+        read(text, truth_in="label")
+
+
+def test_label_numbers(read):
+    assert read(table("0 10", "2.0")).sets.labels.tolist() == [0, 10, 2]
+    assert read(table("[np.int64(0), np.int64(3)]", "[2]")).sets.labels.tolist() == [0, 3, 2]
+    text = table("1 3", "2")
+    with pytest.raises(ClspError, match="--first-label"):
+        read(text)
+    assert read(text, first_label=0).sets.labels.tolist() == [1, 3, 2]
+    assert read(text, first_label=1).sets.labels.tolist() == [0, 2, 1]
+    assert sets_of(read(text, classes=["a", "b", "c"])) == [{"a", "c"}, {"b"}]
+    with pytest.raises(ClspError, match="--first-label"):
+        read(text, classes=["a", "b", "c", "d"])
+
+
+@pytest.mark.parametrize(("yes", "no"), [("1", "0"), ("1.0", "0.0"), ("TRUE", "FALSE"), ("x", "")])
+def test_a_column_per_class(read, yes, no):
+    def text(sets):
+        marks = [",".join(yes if c in row else no for c in ("bird", "cat", "dog")) for row in sets]
+        rows = (f"n{i},{row},{i + 2}\n" for i, row in enumerate(marks))
+        return "name,is_bird,is_cat,is_dog,age\n" + "".join(rows)
+
+    source = read(text(SETS))
+    assert sets_of(source) == SETS
+    assert without(source, "dog").decode() == text([row - {"dog"} or row for row in SETS])
+
+
+def test_counts_of_votes_need_their_columns_named(read):
+    text = "name,bird,cat,dog\na,0,1,0\nb,1,0,5\nc,0,1,0\nd,1,0,0\n"
+    with pytest.raises(ClspError, match="--candidates-in"):
+        read(text)
+    assert sets_of(read(text, candidates_in="bird:dog"))[1] == {"bird", "dog"}
+
+
+def test_a_matrix_without_a_header_keeps_its_first_row(read):
+    source = read("1,1,0\n0,1,1\n")
+    assert source.sets.dense().tolist() == [[1, 1, 0], [0, 1, 1]]
+    assert without(source, "1") == b"1,0,0\n0,0,1\n"
+
+
+def test_a_list_of_zeros_and_ones_has_a_place_per_class(read):
+    source = read(table("[1, 1, 0]", "[0, 1, 1]"), classes=["a", "b", "c"])
+    assert sets_of(source) == [{"a", "b"}, {"b", "c"}]
+    assert without(source, "b").decode() == table("[1, 0, 0]", "[0, 0, 1]")
+
+
+def test_a_row_per_vote(read):
+    rows = ["b,w1,sea lion,cat", "a,w1,cat,cat", "b,w2,cat,cat", "a,w2,,cat", "b,w3,sea lion,cat"]
+    source = read("\n".join(["image,worker,label,gold", *rows]))
+    assert (source.names, sets_of(source)) == (["b", "a"], [{"cat", "sea lion"}, {"cat"}])
+    assert source.true_labels.tolist() == [0, 0]
+    assert without(source, "sea lion").decode().split("\n")[1:-1] == rows[1:4]
+
+
+def test_repeated_names_with_sets_are_joined_only_on_request(read):
+    text = "name,labels\na,cat dog\nb,dog\na,bird\n"
+    with pytest.raises(ClspError, match=r"'a' is named in lines 2, 4.*--layout"):
+        read(text)
+    assert sets_of(read(text, layout="sets")) == [{"cat", "dog"}, {"dog"}, {"bird"}]
+    assert sets_of(read(text, layout="votes")) == [{"cat", "dog", "bird"}, {"dog"}]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "candidates,f0,f1\na,0.5,-2\nb,1.25e1,3\n",
+        "candidates;Feature 1;Feature 2\na;0,5;-2\nb;12,5;3\n",
+        'candidates,embedding\na,"[0.5, -2]"\nb,[12.5 3. ]\n',
+    ],
+)
+def test_features_in_the_table(read, text):
+    assert read(text).features.tolist() == [[0.5, -2], [12.5, 3]]
+
+
+def test_a_table_of_features_is_matched_by_name_and_never_lends_its_labels(read, tmp_path):
+    file = tmp_path / "features.csv"
+    file.write_text("name,label,height,width\nd,0,4,8\nc,1,3,7\nb,0,2,6\na,1,1,5\n")
+    assert read(CLEAN, features=file).features.tolist() == [[1, 5], [2, 6], [3, 7], [4, 8]]
+    file.write_text("name,height,width\nd,4,8\n")
+    with pytest.raises(ClspError, match="no features for a, b, c"):
+        read(CLEAN, features=file)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("name,candidates\n", "no rows of data"),
+        ("name,colour\na,red\n", "Found no candidates.*name, colour"),
+        ("name,candidates\na,cat,dog\n", "more cells than column names in line 2"),
+        ('name,candidates\na,"cat\nb,dog\n', "line 2.*quotation mark"),
+        ("name,candidates,candidates\na,cat,dog\n", "2 columns called"),
+        (CLEAN + "Total,,10\n", "no candidate in line 6"),
+        (table("0 1", "9000000000"), "line 3 of labels.csv has '9000000000'"),
+        (table("0 1", "1.2"), "must be whole.*'1.2'"),
+        (table("0 1", "2 -1"), "must be whole.*'-1'"),
+        (table("0 1", "2", "2-Jan"), "must be whole.*'2-Jan'"),
+        (table(*["0 999999"] * 10001), "past the limit"),
+        ("name,a,b\n" + "x,1,0\n" * 9 + "y,1,n/a\n", "'b' holds 0 or 1, except for 'n/a'"),
+        ("name,a,b,note,checked\nx,1,0,hm,1\n", "Cannot tell which columns"),
+        ("image,vote\na,cat\n,dog\na,dog\n", "No example is named in line 3"),
+        ("candidates,f0,f1\na,1,n/a\n", "'f1' in line 2 of labels.csv is 'n/a'"),
+        ("candidates,f0,f1\na,1,nan\n", "'f1' in line 2"),
+        ("candidates;f0;f1\na;1,200;2\n", "thousands separators"),
+        ("candidates;f0;f1\na;1,5;2.5\n", "one kind of decimal mark"),
+        ("candidates,features\na,1 2\nb,1\n", "2 numbers.*line 3"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_what_cannot_be_read_is_named(read, text, message):
+    with pytest.raises(ClspError, match=message):
+        read(text)
+
+
+def test_a_label_does_not_become_a_formula_in_csv(read):
+    written = without(read(table("cat;=1+1", "=1+1")), "cat")
+    assert written.decode() == table("'=1+1", "'=1+1")
+    assert sets_of(read(written)) == [{"=1+1"}] * 2
+
+
+NAMES = st.text(st.characters(categories=["Ll", "Lo"]), min_size=1, max_size=4)
+
+
+@settings(derandomize=True, max_examples=60, deadline=None, database=None)
+@given(
+    st.lists(st.sets(NAMES, min_size=1, max_size=3), min_size=1, max_size=5),
+    st.sampled_from([";".join, json.dumps, str]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+)
+def test_what_is_written_reads_back_as_what_was_kept(tmp_path_factory, sets, form, encoding):
+    path = tmp_path_factory.mktemp("tables") / "labels.csv"
+    path.write_bytes(table(*(form(sorted(row)) for row in sets)).encode(encoding))
+    source = read_source(path, ReadOptions())
+    gone = source.classes.names[0]
+    expected = [len(row - {gone} or row) for row in sets_of(source)]
+    path.write_bytes(without(source, gone))
+    assert read_source(path, ReadOptions()).sets.sizes.tolist() == expected
+
+
+def test_json_lines(read):
+    lines = ['{"id": 1, "tags": ["café", "dog"], "more": {"a": [1.5]}}', '{"tags":["dog"],"id":2}']
+    source = read("\ufeff" + "\r\n\r\n".join(lines), "labels.JSONL")
+    assert sets_of(source) == [{"café", "dog"}, {"dog"}]
+    lines[0] = lines[0].replace(', "dog"', "")
+    assert without(source, "dog").decode() == "\ufeff" + "\r\n\r\n".join(lines)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"tags": ["a"]}\n{"tags": ', "Line 2.*not JSON"),
+        ('[{"tags": ["a"]}]', "not a JSON object"),
+        ("[" * 100_000, "not JSON"),
+        ('{"tags": [{"name": "a"}]}', "a name or a number"),
+        ('{"tags": ["a"]}\n{"id": 1}', "no candidate in line 2"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_bad_json_lines(read, text, message):
+    with pytest.raises(ClspError, match=message):
+        read(text, "labels.jsonl")
+
+
+@pytest.mark.parametrize("layout", ["sets", "votes", "columns"])
+def test_parquet_keeps_its_schema(read, tmp_path, layout):
+    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+
+    def build(sets):
+        votes = [(row, label) for row, labels in enumerate(sets) for label in sorted(labels)]
+        ids = [row for row, _ in votes] if layout == "votes" else range(4)
+        columns = {
+            "sets": {"candidates": [sorted(row) for row in sets]},
+            "votes": {"vote": arrow.array([label for _, label in votes])},
+            "columns": {name: [name in row for row in sets] for name in ("bird", "cat", "dog")},
+        }[layout]
+        vectors = arrow.array([[row, 0.5] for row in ids], arrow.list_(arrow.float32()))
+        return arrow.table({"id": arrow.array(ids, arrow.int8()), **columns, "features": vectors})
+
+    parquet.write_table(build(SETS), tmp_path / "labels.parquet")
+    source = read(None, "labels.parquet")
+    assert (sets_of(source), source.features[3].tolist()) == (SETS, [3, 0.5])
+    written = parquet.read_table(io.BytesIO(without(source, "dog")))
+    assert written.equals(build([row - {"dog"} or row for row in SETS]))
+
+
+@pytest.fixture
+def book():
+    return pytest.importorskip("openpyxl").Workbook()
+
+
+def saved(book):
+    file = io.BytesIO()
+    book.save(file)
+    return file.getvalue()
+
+
+def loaded(content):
+    return pytest.importorskip("openpyxl").load_workbook(io.BytesIO(content))
+
+
+def test_a_workbook_keeps_its_other_sheets_and_formulas_and_labels_stay_text(read, book):
+    book.active.append(["Read me first"])
+    sheet = book.create_sheet("Data")
+    for row in (["Title"], [], [None, "name", "labels", "sum"], [None, 7, "cat;=SUM(1)", "=1+2"]):
+        sheet.append(row)
+    source = read(saved(book), "labels.xlsx")
+    assert (sets_of(source), source.names) == ([{"cat", "=SUM(1)"}], ["7"])
+    again = loaded(without(source, "cat"))
+    assert again.worksheets[0]["A1"].value == "Read me first"
+    cells = [(cell.value, cell.data_type) for cell in again["Data"][4][1:]]
+    assert cells == [(7, "n"), ("=SUM(1)", "s"), ("=1+2", "f")]
+
+
+def test_votes_in_a_workbook_close_up(read, book):
+    rows = [("item", "vote"), ("a", 0), ("a", 1), ("b", 1), ("b", 1), ("b", 2), ("c", 0), ("c", 1)]
+    for row in rows:
+        book.active.append(row)
+    written = loaded(without(read(saved(book), "labels.xlsx"), "1"))
+    assert list(written.active.values) == [row for row in rows if row[1] != 1]
+
+
+def test_two_tables_in_a_workbook_need_a_choice(read, book):
+    for sheet, label in ((book.active, "cat"), (book.create_sheet("Test"), "dog")):
+        sheet.append(["name", "labels"])
+        sheet.append(["a", label])
+    with pytest.raises(ClspError, match="--sheet"):
+        read(saved(book), "labels.xlsx")
+    assert sets_of(read(None, "labels.xlsx", sheet="Test")) == [{"dog"}]
+
+
+def test_a_workbook_with_a_far_cell_or_huge_contents_is_refused(read, book):
+    book.active.append(["name", "labels"])
+    small = saved(book)
+    book.active["XFD1000000"] = "stray"
+    with pytest.raises(ClspError, match="past the limit"):
+        read(saved(book), "labels.xlsx")
+    file = io.BytesIO(small)
+    with zipfile.ZipFile(file, "a") as archive:
+        archive.writestr("xl/huge.xml", "")
+        archive.getinfo("xl/huge.xml").file_size = 3 * 10**9
+    with pytest.raises(ClspError, match=r"would unpack to 3\.0 GB"):
+        read(file.getvalue(), "labels.xlsx")
+
+
+@pytest.mark.parametrize(("suffix", "module"), [("xlsx", "openpyxl"), ("parquet", "pyarrow")])
+def test_a_damaged_file_and_a_missing_extra_are_named(read, monkeypatch, suffix, module):
+    pytest.importorskip(module)
+    with pytest.raises(ClspError, match="damaged, or is not"):
+        read(CLEAN, f"labels.{suffix}")
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(ClspError, match=rf"clsp-plugin\[{suffix}\]"):
+        read(CLEAN, f"labels.{suffix}")
