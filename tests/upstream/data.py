@@ -4,11 +4,9 @@ The images are real: CIFAR-10 from CLSP_TEST_DATA and Fashion-MNIST from Debian'
 also fill the files of the other data sets, whose labels are then made up.
 """
 
-import gzip
 import os
 import pickle
 import shutil
-import struct
 from functools import cache
 from pathlib import Path
 
@@ -17,6 +15,16 @@ import pytest
 import scipy.io
 import torch
 from PIL import Image
+
+from benchmarks.layouts import (
+    Split,
+    made,
+    read_idx,
+    write_cifar10,
+    write_cifar_batch,
+    write_idx,
+    write_processed,
+)
 
 from ..helpers import python
 
@@ -28,7 +36,7 @@ def balanced(images, labels, rows, classes=10):
     members = [np.flatnonzero(labels == label) for label in range(10)]
     fewest = min(map(len, members))
     chosen = images[[members[i % 10][i // 10 % fewest] for i in range(rows)]]
-    return chosen, np.arange(rows) % classes
+    return Split(chosen, np.arange(rows) % classes)
 
 
 @cache
@@ -41,50 +49,25 @@ def colour(rows, classes=10):
 def grey(rows, split):
     if not FASHION.exists():
         pytest.skip("install dataset-fashion-mnist, or point CLSP_TEST_FASHION at its files")
-    images = gzip.decompress((FASHION / f"{split}-images-idx3-ubyte.gz").read_bytes())[16:]
-    labels = gzip.decompress((FASHION / f"{split}-labels-idx1-ubyte.gz").read_bytes())[8:]
-    images = np.frombuffer(images, np.uint8).reshape(-1, 28, 28)
-    return balanced(images, np.frombuffer(labels, np.uint8), rows)
-
-
-def made(folder):
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
+    return balanced(*read_idx(FASHION, split), rows)
 
 
 def idx_files(folder, rows=200):
-    for split, count in (("train", rows), ("t10k", 50)):
-        images, labels = grey(count, split)
-        header = struct.pack(">4i", 2051, count, 28, 28)
-        (made(folder) / f"{split}-images-idx3-ubyte").write_bytes(header + images.tobytes())
-        header = struct.pack(">2i", 2049, count)
-        (folder / f"{split}-labels-idx1-ubyte").write_bytes(header + bytes(labels.tolist()))
+    write_idx(folder, grey(rows, "train"), grey(50, "t10k"))
 
 
 def processed_files(folder, rows=200):
-    for name, split, count in (("training", "train", rows), ("test", "t10k", 50)):
-        pair = tuple(map(torch.tensor, grey(count, split)))
-        torch.save(pair, made(folder / "processed") / f"{name}.pt")
-
-
-def cifar_batch(file, images, labels, key):
-    rows = images.transpose(0, 3, 1, 2).reshape(len(images), -1)
-    file.write_bytes(pickle.dumps({"data": rows, key: labels.tolist()}))
+    write_processed(folder, grey(rows, "train"), grey(50, "t10k"))
 
 
 def cifar10(root, rows=60, test_rows=20):
-    folder = made(root / "cifar-10-batches-py")
-    images, labels = colour(rows)
-    for number, part in enumerate(np.array_split(np.arange(rows), 5), start=1):
-        cifar_batch(folder / f"data_batch_{number}", images[part], labels[part], "labels")
-    cifar_batch(folder / "test_batch", *colour(test_rows), "labels")
-    (folder / "batches.meta").write_bytes(pickle.dumps({"label_names": list("abcdefghij")}))
+    write_cifar10(root, colour(rows), colour(test_rows))
 
 
 def cifar100(root, rows=300):
     folder = made(root / "cifar-100-python")
-    cifar_batch(folder / "train", *colour(rows, 100), "fine_labels")
-    cifar_batch(folder / "test", *colour(100, 100), "fine_labels")
+    write_cifar_batch(folder / "train", colour(rows, 100), "fine_labels")
+    write_cifar_batch(folder / "test", colour(100, 100), "fine_labels")
     names = np.load(Path(os.environ["CLSP_TEST_DATA"], "cifar100.npz"))["classes"].tolist()
     # Protocol 2 of Python 2 read as text or as bytes, and the repos do both.
     meta = {"fine_label_names": names, b"fine_label_names": [name.encode() for name in names]}
