@@ -87,6 +87,16 @@ def test_mixed_sizes_are_each_resized_as_they_would_be_alone(resize):
         assert np.allclose(ours, alone.flatten(), atol=1e-4)
 
 
+def test_files_give_the_features_of_their_arrays_but_for_rounding(tmp_path):
+    sizes = [(300, 200), (20, 20), (190, 240)]
+    arrays = [np.asarray(Image.fromarray(IMAGES[0]).resize(size)) for size in sizes]
+    arrays.append(arrays[0][..., 0])
+    network = Network(torch.nn.Flatten(), Preprocessing([32], [32, 32], *RAW))
+    exact, ours = run(arrays, network), run(as_files(arrays, tmp_path), network)
+    assert np.abs(ours - exact).max() < 2 / 255
+    assert np.array_equal(ours[1], exact[1])
+
+
 def test_a_long_strip_is_not_scaled_whole():
     strip = np.zeros((1, 3_000_000), np.uint8)
     strip[:, 1_000_000:2_000_000] = 255

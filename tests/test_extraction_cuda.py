@@ -66,6 +66,15 @@ def test_mixed_sizes_are_resized_as_on_the_cpu(tmp_path, on_the_cpu, options):
     assert np.allclose(run(files, load), on_the_cpu(load)(MIXED), atol=2e-3)
 
 
+@pytest.mark.parametrize("resize", [[16], [16, 16]])
+def test_a_huge_image_is_resized_as_on_the_cpu(on_the_cpu, resize):
+    def load():
+        return Network(torch.nn.Flatten(), Preprocessing(resize, [16, 16], *RAW))
+
+    huge = [np.asarray(Image.fromarray(SMALL[0]).resize((4000, 3000)))]
+    assert np.allclose(run(huge, load), on_the_cpu(load)(huge), atol=0.02)
+
+
 def test_queued_batches_do_not_overwrite_each_other():
     images = RANDOM.integers(0, 256, (9000, 8, 8, 3), dtype=np.uint8)
     ours = run(images, lambda: Network(torch.nn.Flatten(), UNCHANGED))

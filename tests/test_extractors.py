@@ -512,6 +512,7 @@ STEM = {"conv1.weight": torch.ones(64, 3, 3, 3), "layer1.0.conv1.weight": torch.
         ("albef", STEM, "looks like a ResNet"),
         ("resnet-s", prefixed("enc.", STEM), "use simclr:FILE"),
         ("resnet-i", prefixed("backbone.", STEM), "use simclr:FILE"),
+        ("timm:convnext_atto", {"projector.0.weight": torch.ones(1)}, "does not fit timm's"),
         ("resnet-s", {"visual_encoder.cls_token": torch.ones(1)}, "use albef:FILE"),
         ("simclr", {"encoder.0.weight": torch.ones(1)}, "keys begin encoder.0.weight"),
         ("resnet-s", STEM, "missing: bn1.weight.*another shape: layer1.0.conv1.weight"),

@@ -36,6 +36,11 @@ def test_every_layout_gives_the_same_pixels_and_keys(plain, form):
     assert images.keys == Images(plain).keys
 
 
+def test_a_long_array_has_the_keys_of_its_images():
+    images = np.random.default_rng(0).random((200, 3, 20, 20))
+    assert Images(images).keys == Images(list(images)).keys
+
+
 def test_a_dark_image_keeps_the_scale_of_its_array():
     images = np.stack([np.ones((4, 4)), np.full((4, 4), 200.0)])
     assert Images(images)[0].max() == 1

@@ -21,18 +21,20 @@ _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "alloc_failed")
 
 
 class Feeder:
-    def __init__(self, encode: Encode, name: str) -> None:
-        self._encode, self._name = encode, name
+    def __init__(self, images: Images, encode: Encode, name: str) -> None:
         # Our networks say how many images they want, and to what size they scale them.
         self._size: int = getattr(encode, "images_per_call", BATCH)
         side = getattr(encode, "side", None)
         self._side = max(_LEAST_SIDE, 2 * side) if side else None
+        if images.are_files and hasattr(encode, "for_files"):
+            encode = encode.for_files()
+        self._images, self._encode, self._name = images, encode, name
 
-    def features(self, images: Images, rows: Sequence[int]) -> Iterator[Floats]:
+    def features(self, rows: Sequence[int]) -> Iterator[Floats]:
         """The features of `rows` in order, a batch at a time."""
         batch: list[Pixels] = []
         held = 0
-        for image in self._decoded(images, rows):
+        for image in self._decoded(rows):
             batch.append(image)
             held += image.nbytes
             if len(batch) >= self._size or held >= BATCH_BYTES:
@@ -68,8 +70,8 @@ class Feeder:
             )
         return features
 
-    def _decoded(self, images: Images, rows: Sequence[int]) -> Iterator[Pixels]:
-        largest = 0
+    def _decoded(self, rows: Sequence[int]) -> Iterator[Pixels]:
+        images, largest = self._images, 0
 
         def decode(row: int) -> Pixels:
             return images.decode(row, self._side)
@@ -78,7 +80,7 @@ class Feeder:
             return max(WORKERS, min(self._size, BATCH_BYTES // largest) if largest else 0)
 
         # Arrays need no decoding, and a script's own data set may not be safe in threads.
-        for image in map_ahead(decode, rows, ahead) if images.has_files else map(decode, rows):
+        for image in map_ahead(decode, rows, ahead) if images.are_files else map(decode, rows):
             largest = max(largest, image.nbytes)
             yield image
 

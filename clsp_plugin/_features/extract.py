@@ -16,7 +16,7 @@ from .extractor import Encode, Extractor
 from .images import Images
 from .store import FeatureStore
 
-# The most work that a killed extraction loses.
+# The most work that a killed extraction loses, besides the batch under way.
 SAVE_SECONDS = 10.0
 
 _PROBE = (np.arange(32 * 32 * 3) * 7 % 251).astype(np.uint8).reshape(32, 32, 3)
@@ -47,7 +47,7 @@ def extract(images: Images, extractor: Extractor, name: str, *, lock: bool = Tru
 def _complete(
     store: FeatureStore, row_of: dict[bytes, int], images: Images, extractor: Extractor, name: str
 ) -> dict[bytes, Floats]:
-    feeder = Feeder(_load(extractor, name), name)
+    feeder = Feeder(images, _load(extractor, name), name)
     probe = feeder.encode([_PROBE])[0]
     known = store.read(row_of, probe)
     missing = [row for key, row in row_of.items() if key not in known]
@@ -88,7 +88,7 @@ def _stretches(
     with tqdm(
         desc=f"clsp: {name}", total=len(rows), unit="image", file=stream, mininterval=pace, delay=1
     ) as progress:
-        for features in feeder.features(images, rows):
+        for features in feeder.features(rows):
             if len(bad := np.flatnonzero(~np.isfinite(features).all(axis=1))):
                 named = name_rows([images.source_row(rows[end + i]) for i in bad])
                 raise ClspError(

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, TypeVar
@@ -22,6 +22,7 @@ T = TypeVar("T")
 
 _FILE = (str, os.PathLike)
 _FILES_PER_TASK = 16
+_BLOCK_VALUES = 2**17
 _MOST_LISTED = 100
 
 
@@ -58,8 +59,8 @@ class Images(Sequence[Pixels]):
         return self._rows[row]
 
     @property
-    def has_files(self) -> bool:
-        return not all(isinstance(content, bytes) for content in self._contents)
+    def are_files(self) -> bool:
+        return not any(isinstance(content, bytes) for content in self._contents)
 
     def decode(self, row: int, side: int | None = None) -> Pixels:
         """One image. With `side`, a big JPEG may come smaller, but with no side below that."""
@@ -103,19 +104,28 @@ class Images(Sequence[Pixels]):
     @cached_property
     def _contents(self) -> list[bytes | File]:
         """Each row's file, or else its key. One pass, since a data set may load as it is read."""
+        if isinstance(self._source, np.ndarray) and self._source.dtype.kind in "biuf":
+            # A bad image is then named by the slow way.
+            with suppress(ValueError):
+                return [digest(image) for image in self._in_blocks()]
         items = (self._source[row] for row in self._rows)
-        if self._is_plain_array():
-            return [digest(item) for item in items]
         return [
             item if isinstance(item, _FILE) else digest(self._decode(item, row))
             for row, item in enumerate(items)
         ]
 
-    def _is_plain_array(self) -> bool:
-        """Whether the rows of the source are already what `decode` would make of them."""
-        if not isinstance(self._source, np.ndarray) or self._source.dtype != np.uint8:
-            return False
-        return len(self) > 0 and self.decode(0).shape == self._source.shape[1:]
+    def _in_blocks(self) -> Iterator[Pixels]:
+        """The images of one array, converted many at a time: small ones cost less that way."""
+        step = max(1, _BLOCK_VALUES // max(1, self._source[:1].size))
+        for start in range(0, len(self), step):
+            block = self._source[list(self._rows[start : start + step])]
+            block = to_uint8(channels_last(block, stacked=True), self._brightest)
+            if block.ndim == 4 and not block.flags.c_contiguous:
+                # Several times as fast as numpy's own copy, which moves three bytes at a time.
+                planes, block = block, np.empty(block.shape, np.uint8)
+                for channel in range(3):
+                    block[..., channel] = planes[..., channel]
+            yield from block
 
     @cached_property
     def _brightest(self) -> float | None:

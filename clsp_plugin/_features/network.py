@@ -1,7 +1,9 @@
 """Run a torch network on raw images, with the preprocessing it was trained with."""
 
+import copy
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -50,6 +52,12 @@ class Network:
             say("half precision overflows with this extractor; continuing in float32")
             self.half = False
         return self._run(images, half=False)
+
+    def for_files(self) -> "Network":
+        """The same model for photos, whose size would otherwise hold up a CPU."""
+        network = copy.copy(self)
+        network.preprocess = replace(self.preprocess, in_bytes=True)
+        return network
 
     def forward(self, inputs: torch.Tensor, half: bool) -> torch.Tensor:
         """The model alone. Its weights stay in float32, so falling back loses nothing."""

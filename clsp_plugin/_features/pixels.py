@@ -12,14 +12,16 @@ _CHANNELS = (1, 3, 4)
 _SLACK = 1e-3
 
 
-def channels_last(array: NDArray[Any]) -> NDArray[Any]:
-    if array.ndim == 3 and array.shape[2] not in _CHANNELS and array.shape[0] in _CHANNELS:
-        array = array.transpose(1, 2, 0)
-    if array.ndim == 3 and array.shape[2] in _CHANNELS:
-        return array[:, :, 0] if array.shape[2] == 1 else array[:, :, :3]
-    if array.ndim != 2 or not array.size:
+def channels_last(array: NDArray[Any], *, stacked: bool = False) -> NDArray[Any]:
+    """Of one image, or of a stack of them."""
+    shape = array.shape[1:] if stacked else array.shape
+    if len(shape) == 3 and shape[2] not in _CHANNELS and shape[0] in _CHANNELS:
+        array, shape = array.swapaxes(-3, -2).swapaxes(-2, -1), (*shape[1:], shape[0])
+    if len(shape) == 3 and shape[2] in _CHANNELS:
+        return array[..., 0] if shape[2] == 1 else array[..., :3]
+    if len(shape) != 2 or not array.size:
         raise ValueError(
-            f"its shape is {array.shape}. Pass (H, W), (H, W, C) or (C, H, W), with C of 1, 3 or 4."
+            f"its shape is {shape}. Pass (H, W), (H, W, C) or (C, H, W), with C of 1, 3 or 4."
         )
     return array
 
@@ -36,4 +38,5 @@ def to_uint8(array: NDArray[Any], brightest: float | None = None) -> Pixels:
             f"its values run from {low:.3g} to {high:.3g}. Pass raw pixels in 0..1 or 0..255, "
             "before any normalisation."
         )
-    return np.rint(array.astype(np.float32) * (255 if unit_range else 1)).astype(np.uint8)
+    scaled = array.astype(np.float32, copy=False) * (255 if unit_range else 1)
+    return np.rint(scaled, out=scaled).astype(np.uint8)

@@ -21,6 +21,8 @@ CLIP: Statistics = ([0.48145466, 0.4578275, 0.40821073], [0.26862954, 0.26130258
 
 # Scaling all of a longer strip could take gigabytes, and the crop keeps only its middle.
 _MAX_ASPECT = 64
+# CUDA's antialiased resize refuses to shrink by much more than this in one step.
+_MAX_CUDA_SCALE = 48
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Preprocessing:
     """Fit the whole image inside the crop, on black."""
     keep_small: bool = False
     """Leave an image that fits inside the crop at its own size."""
+    in_bytes: bool = False
+    """On a CPU, shrink big images in 8 bits, as Pillow does. It is ten times as fast."""
 
     def at(self, size: int | None) -> "Preprocessing":
         """The same at another input size, with no margin cropped: small images have none spare."""
@@ -67,10 +71,22 @@ class Preprocessing:
             size = [max(1, round(side * scale)) for side in sides]
         elif len(size) == 1 and max(sides) > (longest := _MAX_ASPECT * min(sides)):
             batch = transforms.center_crop(batch, [min(side, longest) for side in sides])
-        mode = InterpolationMode(self.interpolation)
-        batch = transforms.resize(batch.float(), size, mode, antialias=True)
         # A crop that is larger than the image pads it with black.
-        return transforms.center_crop(batch, list(self.crop)).expand(-1, 3, -1, -1)
+        cropped = transforms.center_crop(self._resize(batch, size), list(self.crop))
+        return cropped.expand(-1, 3, -1, -1)
+
+    def _resize(self, batch: torch.Tensor, size: list[int]) -> torch.Tensor:
+        mode, sides = InterpolationMode(self.interpolation), batch.shape[2:]
+        scales = [min(sides) / size[0]] * 2 if len(size) == 1 else np.divide(sides, size).tolist()
+        if self.in_bytes and not batch.is_cuda and min(scales) >= 2 and torch.__version__ >= "2.1":
+            from torchvision.transforms.v2.functional import resize
+
+            return resize(batch, size, mode, antialias=True).float()
+        batch = batch.float()
+        if batch.is_cuda and max(scales) > _MAX_CUDA_SCALE:
+            reduced = [int(side / max(1, by / 8)) for side, by in zip(sides, scales, strict=True)]
+            batch = torch.nn.functional.interpolate(batch, reduced, mode="area")
+        return transforms.resize(batch, size, mode, antialias=True)
 
 
 def _upload(images: Sequence[Pixels], device: torch.device) -> torch.Tensor:

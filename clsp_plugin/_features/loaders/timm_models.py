@@ -49,7 +49,10 @@ def _fill(model: Any, file: Path, name: str) -> None:
     weights = read_weights(file)
     # A family's own filter renames old keys, and resizes position embeddings for @SIZE.
     family = sys.modules[type(model).__module__]
-    converted = getattr(family, "checkpoint_filter_fn", lambda same, _: same)(weights, model)
+    try:
+        converted = getattr(family, "checkpoint_filter_fn", lambda same, _: same)(weights, model)
+    except (KeyError, RuntimeError) as error:
+        raise wrong_layout(file, weights, f"timm's {name}", "keys or shapes differ") from error
     if not converted.keys() & model.state_dict().keys():
         raise wrong_layout(file, weights, f"timm's {name}", "no key matches")
     heads = model.pretrained_cfg.get("classifier") or ()
