@@ -105,7 +105,7 @@ GPU_CASES = {
     "PiCO": Case(
         "PiCO",
         "cifar10",
-        f"train.py --dataset cifar10 --partial_rate 0.6 --prot_start 1 {SCHEDULE} --epochs 20 "
+        f"train.py --dataset cifar10 --partial_rate 0.6 --prot_start 1 {SCHEDULE} --epochs 8 "
         "--multiprocessing-distributed --world-size 1 --rank 0 --dist-url file:meeting "
         "--seed {seed}",
         {"data": write_cifar10},
@@ -121,14 +121,14 @@ GPU_CASES = {
         "SoLar",
         "cifar10",
         "train.py --dataset cifar10 --partial_rate 0.5 --imb_ratio 50 --rho_range 0.2,0.6 "
-        f"{SCHEDULE} --est_epochs 10 --warmup_epoch 10 --epochs 50 --seed {{seed}}",
+        f"{SCHEDULE} --est_epochs 5 --warmup_epoch 10 --epochs 30 --seed {{seed}}",
         {"data": write_cifar10},
     ),
     "RECORDS": Case(
         "RECORDS-LTPLL",
         "cifar10",
         "train.py --dataset cifar10_im --partial_rate 0.5 --imb_factor 0.02 --records "
-        f"{SCHEDULE} --epochs 60 --multiprocessing_distributed --world_size 1 --rank 0 "
+        f"{SCHEDULE} --epochs 35 --multiprocessing_distributed --world_size 1 --rank 0 "
         "--dist_url file:meeting --seed {seed}",
         {"data": write_cifar10},
     ),
