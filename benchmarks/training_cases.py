@@ -83,14 +83,14 @@ GPU_CASES = {
     "CRDPLL": Case(
         "PLCR",
         "fashion-mnist",
-        "main.py --dataset fmnist --model lenet --rate 0.7 --epochs 20",
+        "main.py --dataset fmnist --model lenet --rate 0.7 --epochs 6",
         {"data": write_processed, "data/FashionMNIST/raw": write_idx},
         UNIFORM_VOTE,
     ),
     "IDGP": Case(
         "idgp",
         "fashion-mnist",
-        "main_idgp_benchmark.py --ds fmnist --mo lenet --bs 64 --warm_up 3 --ep 14 --seed {seed}",
+        "main_idgp_benchmark.py --ds fmnist --mo lenet --bs 64 --warm_up 1 --ep 4 --seed {seed}",
         {"data/FashionMNIST/raw": write_idx},
         INSTANCE_VOTE,
         Generator("partial_models_ins.linear_mlp_models", "mlp_model", (784, 10), 33.3, 78.6),
@@ -98,22 +98,22 @@ GPU_CASES = {
     "POP": Case(
         "POP",
         "fashion-mnist",
-        "main.py -dt benchmark -ds fmnist -partial_type random -bs 64 -warm_up 10 -ep 20",
+        "main.py -dt benchmark -ds fmnist -partial_type random -bs 64 -warm_up 5 -ep 8",
         {"data/benchmark/FashionMNIST/raw": write_idx},
         UNIFORM_VOTE,
     ),
     "PiCO": Case(
         "PiCO",
         "cifar10",
-        f"train.py --dataset cifar10 --partial_rate 0.6 --prot_start 1 {SCHEDULE} --epochs 8 "
-        "--multiprocessing-distributed --world-size 1 --rank 0 --dist-url file:meeting "
+        f"train.py --dataset cifar10 --partial_rate 0.6 --prot_start 1 {SCHEDULE} --epochs 4 "
+        "-b 128 --multiprocessing-distributed --world-size 1 --rank 0 --dist-url file:meeting "
         "--seed {seed}",
         {"data": write_cifar10},
     ),
     "ABLE": Case(
         "ABLE",
         "cifar10",
-        "main.py --dataset cifar10 --temperature 0.1 --wd 1e-3 --cosine --epochs 10 --seed {seed}",
+        "main.py --dataset cifar10 --temperature 0.1 --wd 1e-3 --cosine --epochs 1 --seed {seed}",
         {"data": write_cifar10},
         generator=Generator("utils.wide_resnet", "WideResNet", (28, 10, 10)),
     ),
@@ -121,14 +121,14 @@ GPU_CASES = {
         "SoLar",
         "cifar10",
         "train.py --dataset cifar10 --partial_rate 0.5 --imb_ratio 50 --rho_range 0.2,0.6 "
-        f"{SCHEDULE} --est_epochs 5 --warmup_epoch 10 --epochs 30 --seed {{seed}}",
+        f"{SCHEDULE} --est_epochs 2 --warmup_epoch 10 --epochs 14 --seed {{seed}}",
         {"data": write_cifar10},
     ),
     "RECORDS": Case(
         "RECORDS-LTPLL",
         "cifar10",
         "train.py --dataset cifar10_im --partial_rate 0.5 --imb_factor 0.02 --records "
-        f"{SCHEDULE} --epochs 35 --multiprocessing_distributed --world_size 1 --rank 0 "
+        f"{SCHEDULE} --epochs 16 -b 128 --multiprocessing_distributed --world_size 1 --rank 0 "
         "--dist_url file:meeting --seed {seed}",
         {"data": write_cifar10},
     ),
