@@ -33,7 +33,7 @@ def subsets(data: Path, name: str) -> tuple[Split, Split]:
         arrays = np.load(data / "cifar10.npz")
         train, test = (Split(arrays[f"{s}_x"], arrays[f"{s}_y"]) for s in ("train", "test"))
     else:
-        train, test = (read_idx(data / name, split) for split in ("train", "t10k"))
+        train, test = (read_idx(data / "fashion-mnist", split) for split in ("train", "t10k"))
     return first_of_each(train, PER_CLASS[name][0]), first_of_each(test, PER_CLASS[name][1])
 
 

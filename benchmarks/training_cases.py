@@ -9,10 +9,11 @@ from layouts import Split, write_cifar10, write_idx, write_processed
 SEEDS = (0, 1, 2)
 ARMS = ("none", "vote", "auto")
 # Training and test images of each class.
-PER_CLASS = {"fashion-mnist": (400, 200), "cifar10": (1000, 200)}
+PER_CLASS = {"fashion-mnist": (400, 200), "fashion-mnist-small": (100, 50), "cifar10": (1000, 200)}
 
 # The paper has no Fashion-MNIST, so these are its CIFAR-10 settings for such sets.
 UNIFORM_VOTE = "--k 150 --tau 0.6"
+SMALL_VOTE = "--k 40 --tau 0.6"  # k must stay below the size of a class
 INSTANCE_VOTE = "--k 5 --tau 0.2"
 
 
@@ -67,6 +68,28 @@ CPU_CASES = {
         "main.py -ds fashion -mo mlp -ep 12",
         {"data/FashionMnist/FashionMNIST/raw": write_idx},
         UNIFORM_VOTE,
+    ),
+    "CRDPLL-small": Case(
+        "PLCR",
+        "fashion-mnist-small",
+        "main.py --dataset fmnist --model lenet --rate 0.7 --epochs 4",
+        {"data": write_processed, "data/FashionMNIST/raw": write_idx},
+        SMALL_VOTE,
+    ),
+    "IDGP-small": Case(
+        "idgp",
+        "fashion-mnist-small",
+        "main_idgp_benchmark.py --ds fmnist --mo lenet --bs 32 --warm_up 1 --ep 2 --seed {seed}",
+        {"data/FashionMNIST/raw": write_idx},
+        INSTANCE_VOTE,
+        Generator("partial_models_ins.linear_mlp_models", "mlp_model", (784, 10), 33.3, 78.6),
+    ),
+    "POP-small": Case(
+        "POP",
+        "fashion-mnist-small",
+        "main.py -dt benchmark -ds fmnist -partial_type random -bs 32 -ep 4",
+        {"data/benchmark/FashionMNIST/raw": write_idx},
+        SMALL_VOTE,
     ),
     "PLENCH": Case(
         "PLENCH",
