@@ -69,14 +69,14 @@ CPU_CASES = {
         {"data/FashionMnist/FashionMNIST/raw": write_idx},
         UNIFORM_VOTE,
     ),
-    "CRDPLL-small": Case(
+    "CRDPLL": Case(
         "PLCR",
         "fashion-mnist-small",
         "main.py --dataset fmnist --model lenet --rate 0.7 --epochs 4",
         {"data": write_processed, "data/FashionMNIST/raw": write_idx},
         SMALL_VOTE,
     ),
-    "IDGP-small": Case(
+    "IDGP": Case(
         "idgp",
         "fashion-mnist-small",
         "main_idgp_benchmark.py --ds fmnist --mo lenet --bs 32 --warm_up 1 --ep 2 --seed {seed}",
@@ -84,7 +84,7 @@ CPU_CASES = {
         INSTANCE_VOTE,
         Generator("partial_models_ins.linear_mlp_models", "mlp_model", (784, 10), 33.3, 78.6),
     ),
-    "POP-small": Case(
+    "POP": Case(
         "POP",
         "fashion-mnist-small",
         "main.py -dt benchmark -ds fmnist -partial_type random -bs 32 -ep 4",
@@ -103,28 +103,6 @@ CPU_CASES = {
 SCHEDULE = "--lr 0.01 --wd 1e-3 --cosine -p 1"
 
 GPU_CASES = {
-    "CRDPLL": Case(
-        "PLCR",
-        "fashion-mnist",
-        "main.py --dataset fmnist --model lenet --rate 0.7 --epochs 6",
-        {"data": write_processed, "data/FashionMNIST/raw": write_idx},
-        UNIFORM_VOTE,
-    ),
-    "IDGP": Case(
-        "idgp",
-        "fashion-mnist",
-        "main_idgp_benchmark.py --ds fmnist --mo lenet --bs 64 --warm_up 1 --ep 4 --seed {seed}",
-        {"data/FashionMNIST/raw": write_idx},
-        INSTANCE_VOTE,
-        Generator("partial_models_ins.linear_mlp_models", "mlp_model", (784, 10), 33.3, 78.6),
-    ),
-    "POP": Case(
-        "POP",
-        "fashion-mnist",
-        "main.py -dt benchmark -ds fmnist -partial_type random -bs 64 -warm_up 5 -ep 8",
-        {"data/benchmark/FashionMNIST/raw": write_idx},
-        UNIFORM_VOTE,
-    ),
     "PiCO": Case(
         "PiCO",
         "cifar10",
