@@ -106,7 +106,7 @@ GPU_CASES = {
     "PiCO": Case(
         "PiCO",
         "cifar10",
-        f"train.py --dataset cifar10 --partial_rate 0.6 --prot_start 1 {SCHEDULE} --epochs 4 "
+        f"train.py --dataset cifar10 --partial_rate 0.6 --prot_start 1 {SCHEDULE} --epochs 3 "
         "-b 128 --multiprocessing-distributed --world-size 1 --rank 0 --dist-url file:meeting "
         "--seed {seed}",
         {"data": write_cifar10},
@@ -122,14 +122,14 @@ GPU_CASES = {
         "SoLar",
         "cifar10",
         "train.py --dataset cifar10 --partial_rate 0.5 --imb_ratio 50 --rho_range 0.2,0.6 "
-        f"{SCHEDULE} --est_epochs 2 --warmup_epoch 10 --epochs 14 --seed {{seed}}",
+        f"{SCHEDULE} --est_epochs 2 --warmup_epoch 10 --epochs 11 --seed {{seed}}",
         {"data": write_cifar10},
     ),
     "RECORDS": Case(
         "RECORDS-LTPLL",
         "cifar10",
         "train.py --dataset cifar10_im --partial_rate 0.5 --imb_factor 0.02 --records "
-        f"{SCHEDULE} --epochs 16 -b 128 --multiprocessing_distributed --world_size 1 --rank 0 "
+        f"{SCHEDULE} --epochs 12 -b 128 --multiprocessing_distributed --world_size 1 --rank 0 "
         "--dist_url file:meeting --seed {seed}",
         {"data": write_cifar10},
     ),
