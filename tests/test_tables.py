@@ -118,7 +118,7 @@ def test_every_way_of_writing_a_list_comes_back_that_way(read, form):
 
 def test_stray_spaces_case_and_accents_do_not_make_classes(read):
     decomposed = unicodedata.normalize("NFD", "café")
-    source = read(table(" Cat ;café;", "cat;;\u200bcat", f"\uff43at;\xa0{decomposed} ", "cat"))
+    source = read(table(" Cat ;café;", "cat;;\u200bcat", f"\uff43at;\xa0{decomposed} ", "cat\0"))
     assert sets_of(source) == [{"cat", "café"}, {"cat"}] * 2
     assert "letter case" in source.warnings[0]
 
@@ -256,6 +256,7 @@ def test_repeated_names_with_sets_are_joined_only_on_request(read):
     [
         "candidates,f0,f1\na,0.5,-2\nb,1.25e1,3\n",
         "candidates;Feature 1;Feature 2\na;0,5;-2\nb;12,5;3\n",
+        "f10,f9,candidates\n\u22122,0.5,a\n3,12.5,b\n",
         'candidates,embedding\na,"[0.5, -2]"\nb,[12.5 3. ]\n',
     ],
 )
@@ -287,7 +288,7 @@ def test_a_table_of_features_is_matched_by_name_and_never_lends_its_labels(read,
         (table("0 1", "2 -1"), "must be whole.*'-1'"),
         (table("0 1", "2", "2-Jan"), "must be whole.*'2-Jan'"),
         (table(*["0 999999"] * 10001), "past the limit"),
-        ("name,a,b\n" + "x,1,0\n" * 9 + "y,1,n/a\n", "'b' holds 0 or 1, except for 'n/a'"),
+        ("name,c,a,b\nx,1,1,0\ny,0,1,n/a\n", "'b' holds 0 or 1, except for 'n/a'"),
         ("name,a,b,note,checked\nx,1,0,hm,1\n", "Cannot tell which columns"),
         ("image,vote\na,cat\n,dog\na,dog\n", "No example is named in line 3"),
         ("candidates,f0,f1\na,1,n/a\n", "'f1' in line 2 of labels.csv is 'n/a'"),

@@ -79,6 +79,7 @@ def feature_columns(table: Table, given: str | None) -> list[int]:
         return [column]
     keys = list(map(headings.key, table.header))
     numbered = [place for place, key in enumerate(keys) if headings.FEATURE_COLUMN.fullmatch(key)]
+    numbered.sort(key=lambda place: (len(keys[place]), keys[place]))
     # These are a box, whose position says nothing about its class.
     is_box = {"x1", "y1"} <= set(keys)
     return numbered if len(numbered) > 1 and not is_box else []
@@ -122,7 +123,7 @@ def _class_columns(table: Table, taken: Collection[int | None]) -> list[int]:
         texts = table.texts(column)
         marks = {text: layouts.mark(text) for text in set(texts)}
         # Most will do: a column with a slip in it must be reported, not left out.
-        if sum(marks[text] in (0, 1) for text in texts if text) > 0.8 * sum(map(bool, texts)):
+        if sum(marks[text] in (0, 1) for text in texts if text) >= sum(map(bool, texts)) / 2 > 0:
             if odd := [row for row, text in enumerate(texts) if marks[text] not in (0, 1)]:
                 raise ClspError(
                     f"The column {heading!r} holds 0 or 1, except for {texts[odd[0]][:40]!r} in "

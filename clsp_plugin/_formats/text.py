@@ -53,7 +53,7 @@ def as_text(value: Any) -> str:
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
     if isinstance(value, str):
-        return value.strip() if value.isascii() else value.translate(_INVISIBLE).strip()
+        return (value if value.isprintable() else value.translate(_INVISIBLE)).strip()
     if value is None or (isinstance(value, float) and value != value):
         return ""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
@@ -70,7 +70,7 @@ def fold(text: str) -> str:
 
 
 def as_number(text: str) -> float | None:
-    text = fold(text)
+    text = fold(text).replace("\u2212", "-")
     return float(text) if _NUMBER.fullmatch(text) else None
 
 
