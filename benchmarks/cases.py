@@ -44,6 +44,11 @@ REFERENCES = {
 }
 
 
+def missed(**checks: bool) -> dict[str, str]:
+    """A table's cell that names the checks that failed."""
+    return {"missed": ", ".join(name for name, holds in checks.items() if not holds)}
+
+
 def load(folder: Path, name: str, *, standardize: bool = False) -> Data:
     """`standardize` applies to the .mat files only, as the reference figures for vote need."""
     if (folder / f"{name}.mat").exists():

@@ -1,17 +1,16 @@
 """Measure both methods against their targets. Exits with 1 if one is missed.
 
-python benchmarks/quality.py DATA [table | generated | shuffled | verified | time] [--only TEXT]
+python benchmarks/quality.py DATA [table | generated | shuffled | verified] [--only TEXT]
 """
 
 import argparse
-import time
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from cases import GENERATED, REFERENCES, Data, generate, load
+from cases import GENERATED, REFERENCES, Data, generate, load, missed
 from tabulate import tabulate
 
 from clsp_plugin import ClspWarning, evaluate, prune, sample_to_verify
@@ -34,10 +33,6 @@ class Outcome:
             name: f"{self.alpha:.2f} / {self.beta:.3f}",
             f"{name} estimate": f"{self.estimate:.2f}{'' if self.result.reliable else ' (warned)'}",
         }
-
-
-def missed(**checks: bool) -> dict[str, str]:
-    return {"missed": ", ".join(name for name, holds in checks.items() if not holds)}
 
 
 def table(folder: Path, only: str) -> Rows:
@@ -97,24 +92,8 @@ def verified(folder: Path, only: str) -> Rows:
         yield cells | missed(alpha=above <= 20, beta=beta >= least_betas[name])
 
 
-def timing(folder: Path, only: str) -> Rows:
-    from clsp_plugin._methods.neighbors import nearest_neighbors, unit_rows
-
-    features, candidates, _ = load(folder, "cifar100-uniform-0.1")
-    prune(features[:2000], candidates[:2000])  # imports and warm-up
-    started = time.perf_counter()
-    nearest_neighbors(unit_rows(features), 50)
-    searched = time.perf_counter()
-    prune(features, candidates)
-    search, added = searched - started, time.perf_counter() - 2 * searched + started
-    yield {"search": f"{search:.1f} s", "auto adds": f"{added:.1f} s"} | missed(
-        time=added <= search
-    )
-
-
 def main() -> int:
     parts = {"table": table, "generated": generated, "shuffled": shuffled, "verified": verified}
-    parts["time"] = timing
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of benchmark features and cases")
     parser.add_argument("part", nargs="?", choices=parts, default="table")

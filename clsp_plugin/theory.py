@@ -16,9 +16,9 @@ from ._data.inputs import Floats, Ints, as_features, as_labels, as_sets
 from ._data.sets import Sets
 from ._data.settings import DEFAULT_MAX_ERROR, require_range
 from ._methods.guarantee import NO_CLASS, as_verified
-from ._methods.neighbors import nearest_neighbors, unit_rows
+from ._methods.neighbors import graph_of, unit_rows
 from ._methods.presets import VoteSetting
-from ._methods.prune import require_enough_rows
+from ._methods.prune import VOTE_NEIGHBORS, require_enough_rows
 from ._methods.vote import down_votes, keep_by_vote, most_removed
 
 __all__ = ["distinguishability", "error_bound", "extra_error_bound", "suggest_vote_setting"]
@@ -96,8 +96,8 @@ class _Neighborhoods:
         for k in self.ks:
             require_range("k", k, Integral, 1)
             require_enough_rows(k, len(sets))
-        unit = unit_rows(as_features(features, len(sets)))
-        self._neighbors = nearest_neighbors(unit, max(self.ks, default=0))
+        depth = max([*self.ks, VOTE_NEIGHBORS])
+        self._neighbors = graph_of(as_features(features, len(sets)), unit_rows, depth).neighbors
 
     def votes(self, k: int) -> Ints:
         return down_votes(self._all, self._neighbors[:, :k])[self._chosen]

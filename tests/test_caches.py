@@ -11,6 +11,7 @@ from clsp_plugin._data.sets import Sets
 from clsp_plugin._data.settings import Settings
 from clsp_plugin._features.extract import extract
 from clsp_plugin._features.images import Images
+from clsp_plugin._methods.prune import Request
 from clsp_plugin._plugins import builtin, result_cache
 
 from .helpers import SAMPLES, clusters, python
@@ -128,20 +129,24 @@ def test_results_are_cached_on_inputs_and_settings(cache, monkeypatch, damage):
     monkeypatch.setattr(result_cache, "run_method", lambda *a: calls.append(a) or real(*a))
     features, mask, _ = clusters()
     sets = Sets.of(mask)
-    first = result_cache.cached_result(features, sets, Settings(k=5))
-    again = result_cache.cached_result(features, sets, Settings(k=5, seed=3))
+
+    def cached(features, sets, settings):
+        return result_cache.cached_result(features, Request(sets, settings))
+
+    first = cached(features, sets, Settings(k=5))
+    again = cached(features, sets, Settings(k=5, seed=3))
     assert len(calls) == 1
     for name, value in vars(first).items():
         assert getattr(again, name) is value or np.array_equal(getattr(again, name), value)
 
-    (file,) = cache.rglob("*.npz")
+    (file,) = cache.glob("results*/*.npz")
     file.write_bytes(damage(file.read_bytes()))
-    again = result_cache.cached_result(features, sets, Settings(k=5))
+    again = cached(features, sets, Settings(k=5))
     assert np.array_equal(again.candidates, first.candidates)
-    result_cache.cached_result(features, sets, Settings(k=6))
-    result_cache.cached_result(features, sets, Settings(k=5, tau=0.5))
-    result_cache.cached_result(features[::-1], sets, Settings(k=5))
-    result_cache.cached_result(features, Sets.of(mask[::-1]), Settings(k=5))
+    cached(features, sets, Settings(k=6))
+    cached(features, sets, Settings(k=5, tau=0.5))
+    cached(features[::-1], sets, Settings(k=5))
+    cached(features, Sets.of(mask[::-1]), Settings(k=5))
     assert len(calls) == 6
 
 

@@ -11,7 +11,7 @@ import clsp_plugin
 from .helpers import ROOT, python
 from .upstream.cases import SCRIPTS
 
-LAYERS = ["_data", "_methods", "_features", "_plugins", "_records", "_runs", "_formats", "_host", "_compare", "_cli"]
+LAYERS = ["_data", "_work", "_methods", "_features", "_plugins", "_records", "_runs", "_formats", "_host", "_compare", "_bench", "_cli"]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 

@@ -3,12 +3,10 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clsp_plugin import evaluate, paper_setting, prune
-from clsp_plugin._methods import neighbors
 
 from .helpers import clusters
 
@@ -36,21 +34,11 @@ def test_equals_a_naive_loop_with_ties_and_duplicates(seed, rows, classes, twent
     candidates = random.random((rows, classes)) < random.random()
     candidates[np.arange(rows), random.integers(classes, size=rows)] = True
     k = int(random.integers(1, rows))
+    candidates = np.pad(candidates, ((0, 0), (0, 300 * (seed % 2))))  # many classes stay sparse
     result = prune(features, candidates, k=k, tau=twentieths / 20)
     assert np.array_equal(
         result.candidates, naive(features, candidates, k, Fraction(twentieths, 20))
     )
-
-
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_blocks_do_not_change_the_result(monkeypatch, device):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("no GPU")
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: device == "cuda")
-    monkeypatch.setattr(neighbors, "BLOCK_CELLS", 700)
-    features, candidates, _ = clusters(rows=101)
-    result = prune(features, candidates, k=7, tau=0.5)
-    assert np.array_equal(result.candidates, naive(features, candidates, 7, Fraction(1, 2)))
 
 
 @pytest.mark.parametrize(("tau", "gamma"), [(0.6, 15), (0.28, 7), (np.float32(0.6), 15)])

@@ -73,9 +73,11 @@ def _device() -> Findings:
 def _faiss() -> Findings:
     builds = sorted(set(metadata.packages_distributions().get("faiss", ())))
     found = ", ".join(f"{name} {metadata.version(name)}" for name in builds)
-    yield "faiss", f"{found or 'not installed'} (the search does not need it)"
+    yield "faiss", found or "not installed (the search does not need it)"
     if len(builds) > 1:
         yield PROBLEM, "These faiss builds overwrite each other. Uninstall all, then install one."
+    elif builds and (done := _python("-c", "import torch, faiss")).returncode:
+        yield PROBLEM, f"faiss does not import beside torch. Uninstall it: {_last_line(done)}"
 
 
 def _repo(folder: Path) -> Findings:

@@ -9,9 +9,20 @@ from .._data.errors import ClspError, say
 from .._data.settings import BUILT_IN_STEP, DEFAULT_CONFIDENCE, Settings, to_settings
 from .._host.activation import check_request
 from .._records.folders import REPORT, RUNS, pruned_name, record_files, run_name, set_aside
+from .._work import team
 from .input_options import add_input, read_input
 
-_SETTINGS = ("method", "max_error", "k", "tau", "extractor", "plugins", "out")
+_SETTINGS = (
+    "method",
+    "max_error",
+    "k",
+    "tau",
+    "extractor",
+    "search",
+    "neighbors",
+    "plugins",
+    "out",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,6 +39,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    with team.joined():
+        if team.launched_rank() == 0:
+            _prune(arguments)
+        else:
+            team.serve()
+    return 0
+
+
+def _prune(arguments: argparse.Namespace) -> None:
     from .._formats.verified import read_verified
     from .._plugins.adapter import TrainingSet
     from .._runs.recording import save_run
@@ -67,7 +87,6 @@ def run(arguments: argparse.Namespace) -> int:
     for line in describe(summary):
         say(line)
     print(folder / output, folder / REPORT, sep="\n")
-    return 0
 
 
 def _settings(arguments: argparse.Namespace) -> Settings:

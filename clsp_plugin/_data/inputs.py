@@ -179,7 +179,7 @@ def as_labels(labels: Any, shape: tuple[int, ...]) -> Ints:
             f"{array.shape} and type {array.dtype}."
         )
     require_length("true labels", len(array), rows)
-    if len(bad := np.flatnonzero(~np.isin(array, np.arange(classes)))):
+    if len(bad := np.flatnonzero(~((array >= 0) & (array < classes) & (array == array.round())))):
         raise ClspError(
             f"True labels must be whole numbers from 0 to {classes - 1}, but see "
             f"{name_rows(bad)}: {array[bad[0]]}. Subtract 1 if they count from 1."

@@ -9,6 +9,10 @@ from .metrics import removed_share
 from .sets import Sets
 
 
+def describe_search(route: str, recall: float | None) -> str:
+    return f"search {route}" + ("" if recall is None else f" (recall {recall:.3f} on a sample)")
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class PruneResult:
     """The pruned sets and the evidence behind them. Made by `prune`, not by hand."""
@@ -26,6 +30,10 @@ class PruneResult:
     tau: float | None
     neighbors: Ints
     """(n, k) row numbers, nearest first."""
+    search: str
+    """How they were found."""
+    recall: float | None
+    """Of an approximate search: the share of the true neighbors that it found in a sample."""
     warnings: tuple[str, ...] = ()
     # The rest is per candidate. An (n, C) table can be huge, so each is made on first use.
     _sets: Sets

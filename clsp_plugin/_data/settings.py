@@ -9,6 +9,7 @@ from typing import Any
 from .errors import ClspError, suggest
 
 METHODS = ("auto", "vote", "none")
+SEARCHES = ("auto", "exact", "approximate", "faiss")
 DEFAULT_MAX_ERROR = 0.005
 DEFAULT_CONFIDENCE = 0.95
 # The share of true labels lost from which a run warns, unless the user accepts more.
@@ -46,6 +47,12 @@ class Settings:
     features: Path | None = option(
         None, Path, "FILE", "ready features (.npy or .npz), one row per training example"
     )
+    search: str = option(
+        "auto", str, "|".join(SEARCHES), "for neighbors (default: exact unless the data is huge)"
+    )
+    neighbors: Path | None = option(
+        None, Path, "FILE", "your own (n, k) nearest rows (.npy or .npz), instead of a search"
+    )
     candidates: Path | None = option(
         None, Path, "FILE", "start from saved sets (a record, .npz or .npy), not the script's own"
     )
@@ -70,6 +77,10 @@ class Settings:
         require_range("max_error", self.max_error, Real, 0, 1)
         if self.method not in METHODS:
             raise ClspError(f"Unknown method {self.method!r}. {suggest(str(self.method), METHODS)}")
+        if self.search not in SEARCHES:
+            raise ClspError(
+                f"Unknown search {self.search!r}. {suggest(str(self.search), SEARCHES)}"
+            )
         if self.k is not None:
             require_range("k", self.k, Integral, 1)
         if self.tau is not None:

@@ -1,18 +1,12 @@
 """What a result warns about, without true labels."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from .._data.errors import listing
 from .._data.inputs import Floats, Mask
 from .._data.sets import Sets
 from .._data.settings import WORRYING_CLASS_LOSS, WORRYING_LOSS, Settings
-
-if TYPE_CHECKING:
-    from .estimation.posterior import Estimate
+from .estimation.posterior import Estimate
 
 # Below this, a handful of rows decides alpha, and few are held out for calibration.
 RELIABLE_ROWS = 1000

@@ -1,34 +1,57 @@
 """The one entry to the methods."""
 
-from __future__ import annotations
-
 import warnings
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._data.cache import digest
-from .._data.errors import ClspError, ClspWarning
-from .._data.inputs import Ints, as_features, as_sets, read_only
-from .._data.result import PruneResult
+from .._data.errors import ClspError, ClspWarning, say
+from .._data.inputs import as_features, as_sets, read_only
+from .._data.result import PruneResult, describe_search
 from .._data.sets import Sets
 from .._data.settings import DEFAULT_CONFIDENCE, DEFAULT_MAX_ERROR, Settings
 from . import auto, cautions, guarantee, vote
+from .estimation.posterior import Estimate, estimate
 from .guarantee import Verified
-from .neighbors import nearest_neighbors, unit_rows
+from .neighbors import Remember, as_graph, graph_of, in_memory, standardized, unit_rows
 from .presets import CAUTIOUS
-
-if TYPE_CHECKING:
-    from .estimation.posterior import Estimate
+from .search.graph import MOST_EXACT_ROWS, Graph
 
 REVISIONS = {"auto": auto.REVISION, "vote": vote.REVISION}
 
 AUTO_NEIGHBORS = 50
-FEWEST_ROWS = 20
+# vote searches for a multiple of this many, so that a sweep over the paper's k searches once.
+VOTE_NEIGHBORS = 200
 
 # The last estimate, because trying several budgets or samples on one data set is common.
-_last: dict[bytes, tuple[Ints, Estimate]] = {}
+_last: dict[bytes, Estimate] = {}
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """What to prune and how, with every input checked."""
+
+    sets: Sets
+    settings: Settings
+    verified: Verified | None = None
+    graph: Graph | None = None
+    """The user's own."""
+
+    def __post_init__(self) -> None:
+        """Refuse what can be refused without the features, whose extraction is slow."""
+        settings, verified, rows = self.settings, self.verified, len(self.sets)
+        require_enough_rows(settings.k, rows)
+        if self.graph and (settings.k or 0) > (most := self.graph.neighbors.shape[1]):
+            raise ClspError(f"k is {settings.k}, but some rows have {most} neighbors. Lower k.")
+        if verified and settings.method == "vote":
+            raise ClspError("Only the method auto uses verified rows. Leave out method, k and tau.")
+        if verified:
+            guarantee.require_enough(
+                rows, len(verified.rows), settings.max_error, verified.confidence
+            )
 
 
 def prune(
@@ -41,6 +64,8 @@ def prune(
     tau: float | None = None,
     verified: Any = None,
     confidence: float = DEFAULT_CONFIDENCE,
+    search: str = "auto",
+    neighbors: Any = None,
 ) -> PruneResult:
     """Remove likely false labels from the candidate sets of n examples and C classes.
 
@@ -56,16 +81,22 @@ def prune(
         verified: `{row: true label}` for a random sample, as from `sample_to_verify`. With it,
             `max_error` is guaranteed instead of estimated.
         confidence: the probability with which that guarantee holds.
+        search: "exact", "approximate" or "faiss". By default it is exact up to 200,000 rows, and
+            on a GPU.
+        neighbors: your own (n, k) row numbers, nearest first, instead of a search.
     """
-    settings = Settings(method=method, max_error=max_error, k=k, tau=tau)
+    settings = Settings(method=method, max_error=max_error, k=k, tau=tau, search=search)
     if settings.method == "none":
         raise ClspError("The method none is a training run's baseline; prune() has no use for it.")
     guarantee.require_confidence(confidence)
     sets = as_sets(candidates)
     if verified is not None:
         verified = Verified(*guarantee.as_verified(verified, sets.shape), confidence)
-    check_request(len(sets), settings, verified)
-    result = run_method(as_features(features, len(sets)), sets, settings, verified)
+    graph = None if neighbors is None else as_graph(neighbors, len(sets))
+    request = Request(sets, settings, verified, graph)
+    result = run_method(as_features(features, len(sets)), request)
+    if result.recall is not None:
+        say(describe_search(result.search, result.recall))
     for message in result.warnings:
         warnings.warn(message, ClspWarning, stacklevel=2)
     return result
@@ -76,25 +107,21 @@ def require_enough_rows(k: int | None, rows: int) -> None:
         raise ClspError(f"k is {k}, but each of the {rows} rows has {rows - 1} others. Lower k.")
 
 
-def check_request(rows: int, settings: Settings, verified: Verified | None) -> None:
-    """What can be refused without the features, whose extraction is slow."""
-    require_enough_rows(settings.k, rows)
-    if verified is not None:
-        if settings.method == "vote":
-            raise ClspError("Only the method auto uses verified rows. Leave out method, k and tau.")
-        guarantee.require_enough(rows, len(verified.rows), settings.max_error, verified.confidence)
-
-
 def run_method(
-    features: NDArray[Any], sets: Sets, settings: Settings, verified: Verified | None = None
+    features: NDArray[Any], request: Request, remember: Remember = in_memory
 ) -> PruneResult:
-    """`prune` on inputs that are already checked."""
-    neighbors, estimate = _estimate(features, sets)
-    probabilities, max_error, tau = estimate.probabilities, float(settings.max_error), None
-    if settings.method == "vote":
+    sets, settings, verified = request.sets, request.settings, request.verified
+    max_error, is_vote = float(settings.max_error), settings.method == "vote"
+    k, depth, tau = AUTO_NEIGHBORS, AUTO_NEIGHBORS, None
+    if is_vote:
+        k = int(settings.k or CAUTIOUS.k)
         tau = CAUTIOUS.tau if settings.tau is None else float(str(settings.tau))
-        k = int(settings.k or min(CAUTIOUS.k, len(sets) - 1))
-        neighbors = nearest_neighbors(unit_rows(features), k)
+        step = VOTE_NEIGHBORS if len(sets) <= MOST_EXACT_ROWS else AUTO_NEIGHBORS
+        depth = -(-k // step) * step
+    prepare = unit_rows if is_vote else standardized
+    graph = request.graph or graph_of(features, prepare, depth, settings.search, remember)
+    found = _estimate(features, sets, graph, quick=is_vote)
+    neighbors, probabilities = graph.neighbors[:, :k], found.probabilities
     votes = vote.down_votes(sets, neighbors)
 
     if tau is not None:
@@ -102,26 +129,28 @@ def run_method(
     elif verified is not None:
         order, _ = auto.removal_order(sets, probabilities, max_error)
         kept = guarantee.keep_certified(sets, order, verified, max_error)
-    elif estimate.informative:
+    elif found.informative:
         kept = auto.keep_within_budget(sets, probabilities, max_error)
     else:
         kept = np.ones(len(votes), dtype=bool)
 
     at_risk = ~kept if verified is None else ~kept & ~np.isin(sets.rows, verified.rows)
-    doubts = cautions.doubts(estimate, len(sets))
+    doubts = cautions.doubts(found, len(sets))
     messages = cautions.about_losses(sets, at_risk, probabilities, settings)
     if verified is None:
-        messages = cautions.about_estimate(doubts, estimate, len(sets), settings) + messages
+        messages = cautions.about_estimate(doubts, found, len(sets), settings) + messages
     return PruneResult(
         method=str(settings.method),
         revision=REVISIONS[str(settings.method)],
         estimated_error=float(probabilities[at_risk].sum(dtype=np.float64)) / len(sets),
         reliable=not doubts,
-        suspect_rows=read_only(estimate.suspect_rows),
+        suspect_rows=read_only(found.suspect_rows),
         k=neighbors.shape[1],
         tau=tau,
         neighbors=read_only(neighbors),
-        warnings=tuple(messages),
+        search=graph.route,
+        recall=graph.recall,
+        warnings=(*graph.warnings, *messages),
         _sets=sets,
         _kept=kept,
         _votes=votes,
@@ -129,18 +158,10 @@ def run_method(
     )
 
 
-def _estimate(features: NDArray[Any], sets: Sets) -> tuple[Ints, Estimate]:
-    from .estimation.posterior import estimate, no_estimate
-    from .estimation.predictors import standardized
-
-    key = digest(features, sets.rows, sets.labels)
+def _estimate(features: NDArray[Any], sets: Sets, graph: Graph, *, quick: bool) -> Estimate:
+    nearest = graph.neighbors[:, :AUTO_NEIGHBORS]
+    key = digest(features, sets.rows, sets.labels, nearest, quick)
     if (found := _last.get(key)) is None:
-        unit = standardized(features)
-        neighbors = nearest_neighbors(unit, min(AUTO_NEIGHBORS, len(unit) - 1))
-        if len(unit) >= FEWEST_ROWS and sets.sizes.max() > 1 and unit.any():
-            found = neighbors, estimate(unit, neighbors, sets.dense())
-        else:
-            found = neighbors, no_estimate(sets.dense())
         _last.clear()
-        _last[key] = found
+        found = _last[key] = estimate(standardized(features), nearest, sets, quick=quick)
     return found

@@ -2,34 +2,30 @@
 
 import math
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
 from .._data.inputs import Ints, Mask
 from .._data.sets import Sets, row_blocks
+from .._work.blocks import joined
+from .neighbors import neighbor_sums
 
 REVISION = 1
-
-
-def neighbor_sums(table: Any, neighbors: Ints) -> Any:
-    """For each row of `neighbors`, the sum of those rows of a sparse table, as a dense array."""
-    from scipy.sparse import csr_matrix
-
-    rows, k = neighbors.shape
-    links = np.ones(rows * k, table.dtype), neighbors.ravel(), np.arange(rows + 1) * k
-    return (csr_matrix(links, shape=(rows, table.shape[0])) @ table).toarray()
+# Up to here, adding whole rows is faster than following their entries.
+_MOST_DENSE_CLASSES = 200
 
 
 def down_votes(sets: Sets, neighbors: Ints) -> Ints:
     """For each candidate: the neighbors whose set lacks it."""
-    k, table = neighbors.shape[1], sets.sparse()
-    votes = np.empty(len(sets.rows), dtype=np.int32)
-    for block in row_blocks(len(sets), sets.shape[1] + k):
-        span = sets.span(block)
-        holding = neighbor_sums(table, neighbors[block])
-        votes[span] = k - holding[sets.rows[span] - block.start, sets.labels[span]]
-    return votes
+    k = neighbors.shape[1]
+    is_small = sets.shape[1] <= _MOST_DENSE_CLASSES and k < 2**15
+    table = sets.dense(np.int16(1)) if is_small else sets.sparse()
+
+    def count(block: slice) -> Ints:
+        span, holding = sets.span(block), neighbor_sums(table, neighbors[block])
+        return k - holding[sets.rows[span] - block.start, sets.labels[span]].astype(np.int32)
+
+    return joined(count, row_blocks(len(sets), 4 * (sets.shape[1] + k)))
 
 
 def most_removed(sizes: Ints, tau: float) -> Ints:

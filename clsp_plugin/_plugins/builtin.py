@@ -16,11 +16,15 @@ if TYPE_CHECKING:
 
 @hookimpl
 def preprocess_candidates(dataset: PartialLabelDataset) -> PruneResult:
-    from .._methods.prune import check_request
+    from .._data.files import read_array
+    from .._methods.neighbors import as_graph
+    from .._methods.prune import Request
     from .result_cache import cached_result
 
-    check_request(len(dataset), dataset.settings, dataset._verified)
-    return cached_result(dataset.features, dataset._sets, dataset.settings, dataset._verified)
+    file = dataset.settings.neighbors
+    graph = as_graph(read_array(file, "neighbors"), len(dataset)) if file else None
+    request = Request(dataset._sets, dataset.settings, dataset._verified, graph)
+    return cached_result(dataset.features, request)
 
 
 @hookimpl

@@ -13,10 +13,9 @@ from .._data.files import read_array
 from .._data.inputs import Mask, as_features, as_sets, read_only, require_length, to_numpy
 from .._data.sets import Sets
 from .._data.settings import Settings
-from .._features.extract import extract
 from .._features.images import Images
 from .._methods.guarantee import Verified
-from .registry import installed
+from .extraction import extract_named
 
 
 class PartialLabelDataset:
@@ -51,7 +50,7 @@ class PartialLabelDataset:
                 return features
             if pictures is None:
                 raise ClspError("Pruning needs images or features, and the dataset has neither.")
-            return extract(pictures, installed().extractor(settings.extractor), settings.extractor)
+            return extract_named(pictures, settings.extractor)
 
         self._given_features = features
         # A closure, so that the copies made for later steps share one computation.

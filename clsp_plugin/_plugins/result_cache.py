@@ -1,10 +1,12 @@
-"""Pruning results, cached on their inputs and settings."""
+"""Pruning results and neighbor graphs, cached on disk by their inputs and settings."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import filelock
 import numpy as np
@@ -14,25 +16,35 @@ from .._data.cache import cache_dir, digest
 from .._data.errors import ClspError
 from .._data.files import read_arrays, write_arrays
 from .._data.result import PruneResult
-from .._data.sets import Sets
-from .._data.settings import Settings
-from .._methods.guarantee import Verified
-from .._methods.prune import REVISIONS, run_method
+from .._methods import neighbors
+from .._methods.prune import REVISIONS, Request, run_method
+from .._methods.search.graph import Graph
+
+T = TypeVar("T", PruneResult, Graph)
 
 FORMAT_VERSION = 2
-# Every seed of a sweep makes a result of tens of megabytes, and each is quick to make again.
-MOST_KEPT = 32
+# Of each kind. Every seed of a sweep makes tens of megabytes, which can be made again.
+MOST_FILES = 32
+MOST_BYTES = 4 * 10**9
 
-_FIELDS = [field.name for field in fields(PruneResult) if field.name != "_sets"]
+
+def cached_result(features: NDArray[Any], request: Request) -> PruneResult:
+    sets, settings = request.sets, request.settings
+    choices = settings.method, settings.max_error, settings.k, settings.tau, settings.search
+    given = [
+        part for one in (request.verified, request.graph) if one for part in vars(one).values()
+    ]
+    key = digest(
+        features, sets.rows, sets.labels, sets.shape, choices, REVISIONS, neighbors.REVISION, *given
+    )
+    make = partial(run_method, features, request, partial(_cached, Graph, "neighbors"))
+    return _cached(PruneResult, "results", key, make, _sets=sets)
 
 
-def cached_result(
-    features: NDArray[Any], sets: Sets, settings: Settings, verified: Verified | None = None
-) -> PruneResult:
-    choices = settings.method, settings.max_error, settings.k, settings.tau
-    checked = vars(verified).values() if verified else ()
-    key = digest(features, sets.rows, sets.labels, REVISIONS, choices, *checked)
-    path = cache_dir() / f"results-v{FORMAT_VERSION}" / f"{key.hex()}.npz"
+def _cached(kind: type[T], folder: str, key: bytes, make: Callable[[], T], **known: Any) -> T:
+    """`known` are the fields that need no storing."""
+    path = cache_dir() / f"{folder}-v{FORMAT_VERSION}" / f"{key.hex()}.npz"
+    names = [field.name for field in fields(kind) if field.name not in known]
     # Ranks that hold the same sets wait here for the first. A cache that cannot be written
     # costs only time, so its errors are not the run's.
     lock = filelock.FileLock(path.with_name(f"{key.hex()[0]}.lock"))
@@ -41,26 +53,27 @@ def cached_result(
         lock.acquire()
     try:
         with suppress(ClspError, KeyError, TypeError):
-            return _read(path, sets)
-        result = run_method(features, sets, settings, verified)
+            return kind(**_read(path, names), **known)
+        made = make()
         with suppress(OSError):
-            _write(path, result)
-        return result
+            _write(path, {name: getattr(made, name) for name in names})
+        return made
     finally:
         lock.release()
 
 
-def _read(path: Path, sets: Sets) -> PruneResult:
-    values: dict[str, Any] = read_arrays(path, "plain", *_FIELDS)
+def _read(path: Path, names: list[str]) -> dict[str, Any]:
+    values: dict[str, Any] = read_arrays(path, "plain", *names)
     values |= json.loads(str(values.pop("plain")))
-    values["warnings"] = tuple(values["warnings"])
-    return PruneResult(_sets=sets, **values)
+    return values | {"warnings": tuple(values["warnings"])}
 
 
-def _write(path: Path, result: PruneResult) -> None:
-    values = {name: getattr(result, name) for name in _FIELDS}
+def _write(path: Path, values: dict[str, Any]) -> None:
     arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
     plain = json.dumps({name: value for name, value in values.items() if name not in arrays})
     write_arrays(path, arrays | {"plain": plain, "format_version": FORMAT_VERSION})
-    for old in sorted(path.parent.glob("*.npz"), key=lambda f: f.stat().st_mtime)[:-MOST_KEPT]:
-        old.unlink()
+    files = sorted(path.parent.glob("*.npz"), key=lambda file: -file.stat().st_mtime)
+    sizes = np.cumsum([file.stat().st_size for file in files])
+    for place, old in enumerate(files):
+        if old != path and (place >= MOST_FILES or sizes[place] > MOST_BYTES):
+            old.unlink()

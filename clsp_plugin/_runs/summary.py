@@ -9,6 +9,7 @@ import numpy as np
 
 from .._data.errors import listing
 from .._data.metrics import removed_share, score
+from .._data.result import describe_search
 from .._data.settings import WORRYING_LOSS
 from .._records.findings import starved_classes
 from .run import Run
@@ -29,6 +30,8 @@ def summarize(run: Run) -> dict[str, Any]:
         "tau": result.tau if result else None,
         "steps": [{"name": step.name, "removed": step.removed} for step in run.steps],
         "features": run.feature_source if result else None,
+        "search": result.search if result else None,
+        "recall": result.recall if result else None,
         "rows": rows,
         "classes": classes,
         "class_names": run.dataset.class_names,
@@ -87,6 +90,8 @@ def describe(summary: dict[str, Any]) -> list[str]:
         for key in ("max_error", "k", "tau", "features")
         if summary[key] is not None
     ]
+    if summary["search"] not in (None, "exact"):
+        method.append(describe_search(summary["search"], summary["recall"]))
     if saved := summary["settings"]["candidates"]:
         method.append(f"sets from {saved}")
     if len(summary["steps"]) > 1 or summary["method"] == "custom":

@@ -2,5 +2,5 @@
 
 docs/methods.md explains the steps. `predictors` guesses a row's class from the other rows,
 `calibration` turns the guesses into probabilities, `set_model` says how false candidates arise,
-and `posterior` alternates between them and checks the outcome.
+`rounds` takes one turn through them, and `posterior` takes several and checks the outcome.
 """

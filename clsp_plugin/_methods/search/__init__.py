@@ -1,0 +1,1 @@
+"""Each row's nearest other rows by cosine similarity. `graph.find_graph` chooses the route."""

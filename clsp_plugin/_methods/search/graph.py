@@ -1,0 +1,72 @@
+"""Choose a route for the search, and fall back when it fails."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._data.errors import ClspError
+from ..._data.inputs import Floats, Ints
+from . import exact, gpu
+from .cells import Cells
+from .faiss_routes import InvertedLists
+from .recall import Sample
+
+# From here on a CPU searches approximately, unless told otherwise.
+MOST_EXACT_ROWS = 200_000
+WANTED_RECALL = 0.9
+# Of all rows, those that each is compared with. Beyond the last, exact search costs little more.
+SHARES = 2.0 ** np.arange(-9, -1.9, 0.5)
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    neighbors: Ints
+    """(n, k) other rows, nearest first."""
+    route: str
+    recall: float | None = None
+    """Of an approximate route."""
+    warnings: tuple[str, ...] = ()
+
+
+def choose_route(rows: int, search: str) -> str:
+    if search == "auto":
+        return "exact" if rows <= MOST_EXACT_ROWS or gpu.is_available() else "approximate"
+    return search
+
+
+def find_graph(unit: Floats, k: int, route: str) -> Graph:
+    if k == 0:
+        return Graph(np.empty((len(unit), 0), np.int32), "exact")
+    warnings = []
+    if route == "faiss":
+        try:
+            return _approximate(InvertedLists(unit), unit, k)
+        except Exception as error:  # a broken build can raise anything
+            warnings.append(f"faiss was not used, so the search was exact. {error}")
+    elif route == "approximate":
+        try:
+            return _approximate(Cells(unit), unit, k)
+        except _LowRecall as error:
+            warnings.append(f"The search was exact. {error}")
+    if len(unit) >= gpu.FEWEST_ROWS and gpu.is_available():
+        try:
+            neighbors, notes = gpu.nearest(unit, k)
+            return Graph(neighbors, "exact on a GPU", None, (*warnings, *notes))
+        except RuntimeError as error:
+            if "out of memory" not in str(error):
+                raise
+            warnings.append("The GPU had too little free memory, so the CPU searched.")
+    return Graph(exact.nearest(unit, k), "exact", None, tuple(warnings))
+
+
+class _LowRecall(ClspError):
+    pass
+
+
+def _approximate(index: Cells | InvertedLists, unit: Floats, k: int) -> Graph:
+    rows = np.arange(len(unit))
+    sample = Sample(unit, rows, k)
+    for share in SHARES:
+        if (recall := sample.recall(index.search(sample.rows, k, share))) >= WANTED_RECALL:
+            return Graph(index.search(rows, k, share), index.route, recall)
+    raise _LowRecall(f"An approximate one would find only {recall:.0%} of the neighbors.")

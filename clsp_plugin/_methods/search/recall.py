@@ -1,0 +1,24 @@
+"""How many of the true neighbors a search finds, measured on a sample of its rows."""
+
+import numpy as np
+
+from ..._data.inputs import Floats, Ints
+from .ranking import nearest_among
+
+SAMPLED_ROWS = 400
+
+
+class Sample:
+    def __init__(self, unit: Floats, rows: Ints, k: int) -> None:
+        self.places = np.random.default_rng(1).permutation(len(rows))[:SAMPLED_ROWS]
+        self.rows, self._unit = rows[self.places], unit
+        farthest = nearest_among(unit, self.rows, k)[:, -1]
+        self._floors = np.einsum("id,id->i", unit[self.rows], unit[farthest])
+
+    def recall(self, found: Ints) -> float:
+        """By similarity, not by row number: one duplicate is as good as another."""
+        hits = [
+            np.count_nonzero(self._unit[np.unique(near)] @ self._unit[row] >= floor - 1e-6)
+            for row, near, floor in zip(self.rows, found, self._floors, strict=True)
+        ]
+        return sum(hits) / found.size

@@ -1,0 +1,1 @@
+"""Spreading work over threads, and over the processes that torchrun starts."""

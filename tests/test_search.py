@@ -1,0 +1,270 @@
+"""Every route of the neighbor search, against a plain sort."""
+
+import sys
+import tracemalloc
+import types
+
+import numpy as np
+import pytest
+import scipy.sparse
+import torch
+
+from clsp_plugin import ClspError, prune, prune_dataset
+from clsp_plugin._data import sets as sets_module
+from clsp_plugin._methods import neighbors
+from clsp_plugin._methods import prune as prune_module
+from clsp_plugin._methods.estimation import rounds
+from clsp_plugin._methods.search import exact, faiss_routes, gpu, graph
+
+from .helpers import clusters, python, read_record
+
+pytestmark = pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
+
+
+@pytest.fixture(autouse=True)
+def forget():
+    neighbors._recent.clear()
+    prune_module._last.clear()
+
+
+def by_sorting(unit, k):
+    similarity = unit.astype(float) @ unit.astype(float).T
+    np.fill_diagonal(similarity, -np.inf)
+    return np.argsort(-similarity, axis=1, kind="stable")[:, :k]
+
+
+def lattice(kind, rows=1500):
+    """Small whole numbers over a power of two: products are exact, so ties are real ties."""
+    random = np.random.default_rng(0)
+    points = random.integers(-40, 41, (rows, 12))
+    if kind == "ties":
+        points = random.choice([-30, 30], (rows, 6))
+    elif kind == "one large duplicate":
+        points[::2] = points[0]
+    elif kind == "all alike":
+        points[:] = points[0]
+    elif kind == "sorted clusters":
+        points = points // 8 + points[np.arange(rows) // 100]
+    elif kind == "zeros":
+        points[::3] = 0
+    return (points / 128).astype(np.float32)
+
+
+KINDS = ["spread", "ties", "one large duplicate", "all alike", "sorted clusters", "zeros"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("k", "searched_again"), [(1, 0.01), (30, 0.01), (30, 0.9)])
+def test_the_tiled_search_is_exact_whatever_its_floors(monkeypatch, kind, k, searched_again):
+    for name, value in (("TILE", 128), ("FEWEST_ROWS", 0), ("SAMPLED_SHARE", 1 / 8)):
+        monkeypatch.setattr(exact, name, value)
+    monkeypatch.setattr(exact, "SEARCHED_AGAIN", searched_again)
+    assert np.array_equal(exact.nearest(lattice(kind), k), by_sorting(lattice(kind), k))
+
+
+@pytest.mark.parametrize("k", [1, 75, 2999])
+def test_the_search_as_shipped_is_exact(k):
+    assert np.array_equal(
+        exact.nearest(lattice("spread", 3000), k), by_sorting(lattice("spread", 3000), k)
+    )
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("k", [3, 40])
+def test_the_torch_search_is_exact(monkeypatch, device, kind, k):
+    monkeypatch.setattr(gpu, "_MOST_CELLS", 200_000)
+    unit = lattice(kind)
+    assert np.array_equal(
+        gpu.with_torch(unit, np.arange(len(unit)), k, device), by_sorting(unit, k)
+    )
+
+
+@needs_gpu
+def test_a_gpu_agrees_with_the_cpu_in_a_script_that_lowered_its_precision(monkeypatch):
+    features, sets, _ = clusters(rows=12_000, width=64)
+    monkeypatch.setattr(torch.backends.cuda.matmul, "allow_tf32", True)
+    with torch.autocast("cuda"):
+        result = prune(features, sets, k=20, tau=0.6)
+    assert result.search == "exact on a GPU"
+    assert torch.backends.cuda.matmul.allow_tf32
+    assert np.mean(result.neighbors == exact.nearest(neighbors.unit_rows(features), 20)) > 0.999
+
+
+@needs_gpu
+def test_a_full_gpu_leaves_the_search_to_the_cpu():
+    features, sets, _ = clusters(rows=12_000, width=64)
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction(1e-6)
+    try:
+        result = prune(features, sets, k=20, tau=0.6)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert (result.search, "too little free memory" in result.warnings[0]) == ("exact", True)
+
+
+@needs_gpu
+def test_faiss_on_a_gpu_is_exact():
+    if not faiss_routes.sees_gpu(pytest.importorskip("faiss")):
+        pytest.skip("this faiss has no GPU")
+    unit = neighbors.unit_rows(clusters(rows=2000)[0])
+    assert (
+        np.mean(faiss_routes.exact_on_gpu(unit, np.arange(2000), 9, 0) == by_sorting(unit, 9))
+        > 0.999
+    )
+
+
+def faiss_with_a_pretended_gpu(gpus=1, scramble=False):
+    """faiss's own flat index does the work; only the move to the GPU is left out."""
+    faiss = pytest.importorskip("faiss")
+    return types.SimpleNamespace(
+        StandardGpuResources=object,
+        get_num_gpus=lambda: gpus,
+        IndexFlatIP=faiss.IndexFlatIP,
+        index_cpu_to_gpu=lambda _, __, index: types.SimpleNamespace(
+            add=lambda unit: index.add(unit[::-1].copy() if scramble else unit), search=index.search
+        ),
+    )
+
+
+@pytest.mark.parametrize(
+    ("module", "k", "note"),
+    [
+        (faiss_with_a_pretended_gpu, 5, None),
+        (lambda: None, 5, "did not import"),
+        (lambda: faiss_with_a_pretended_gpu(gpus=0), 5, "cannot see the GPU"),
+        (faiss_with_a_pretended_gpu, 2048, "at most 2047"),
+        (lambda: faiss_with_a_pretended_gpu(scramble=True), 5, "of the true neighbors"),
+    ],
+)
+def test_torch_takes_over_from_a_faiss_that_cannot_search(monkeypatch, module, k, note):
+    with_torch = gpu.with_torch
+    monkeypatch.setitem(sys.modules, "faiss", module())
+    monkeypatch.setattr(gpu, "_has_faiss_gpu", lambda: True)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+    monkeypatch.setattr(gpu, "with_torch", lambda *a: with_torch(*a[:3], "cpu"))
+    unit = lattice("spread", 2100)
+    found, notes = gpu.nearest(unit, k)
+    assert np.mean(found == by_sorting(unit, k)) > 0.99
+    assert (note in notes[0] and "torch searched" in notes[0]) if note else not notes
+
+
+def test_lists_that_faiss_leaves_short_are_completed():
+    pytest.importorskip("faiss")
+    unit = neighbors.unit_rows(clusters(rows=400)[0])
+    index = faiss_routes.InvertedLists(unit)._index
+    assert (index.search(unit, 151)[1] == -1).any(axis=1).all()
+    found = faiss_routes._search(index, unit, np.arange(400), 150)
+    assert np.mean(found == by_sorting(unit, 150)) > 0.999
+
+
+@pytest.mark.parametrize("search", ["approximate", "faiss"])
+def test_an_approximate_search_tells_its_true_recall(search, capsys):
+    if search == "faiss":
+        pytest.importorskip("faiss")
+    features, sets, _ = clusters(rows=6000, classes=20, spread=0.8)
+    result, truth = prune(features, sets, search=search), prune(features, sets, search="exact")
+    pairs = zip(result.neighbors, truth.neighbors, strict=True)
+    recall = np.mean([len(set(ours) & set(theirs)) for ours, theirs in pairs]) / 50
+    assert (result.search, truth.recall) == (search, None)
+    assert 0.9 <= result.recall < 1
+    assert result.recall == pytest.approx(recall, abs=0.02)
+    assert f"recall {result.recall:.3f}" in capsys.readouterr().err
+    assert not (result.neighbors == np.arange(6000)[:, None]).any()
+
+
+def test_large_data_is_searched_approximately_and_recorded(monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr(graph, "MOST_EXACT_ROWS", 3000)
+    monkeypatch.setattr(gpu, "is_available", lambda: False)
+    prune_dataset(*clusters(rows=4000, classes=20)[:2], out=tmp_path)
+    summary = read_record(tmp_path)[0]
+    assert summary["search"] == "approximate"
+    assert f"recall {summary['recall']:.3f}" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("search", "message"), [("approximate", "only"), ("faiss", r"[faiss]")])
+def test_without_clusters_or_without_faiss_the_search_is_exact(monkeypatch, search, message):
+    monkeypatch.setitem(sys.modules, "faiss", None)
+    features, sets, _ = clusters(rows=2000, spread=100, width=64)
+    result = prune(features, sets, search=search)
+    assert result.search == "exact"
+    assert message in result.warnings[0]
+
+
+@pytest.mark.parametrize("on_disk", [False, True])
+def test_a_sweep_searches_once(monkeypatch, on_disk):
+    searches, find_graph = [], neighbors.find_graph
+    monkeypatch.setattr(neighbors, "find_graph", lambda *a: searches.append(a) or find_graph(*a))
+    for k, tau, rate in [(5, 0.2, 0.4), (150, 0.2, 0.4), (50, 0.6, 0.4), (50, 0.6, 0.7)]:
+        (prune_dataset if on_disk else prune)(*clusters(rate=rate)[:2], k=k, tau=tau)
+        if on_disk:
+            neighbors._recent.clear()
+    assert len(searches) == 1
+    (prune_dataset if on_disk else prune)(*clusters(seed=1)[:2], k=5)
+    assert len(searches) == 2
+
+
+def test_a_users_own_graph_is_what_votes(tmp_path):
+    features, sets, _ = clusters()
+    other = clusters(seed=1)[0]
+    expected = prune(other, sets, k=8, tau=0.6)
+    # As faiss gives it: the row itself first, and -1 at the end.
+    own = np.c_[np.arange(300), expected.neighbors, np.full(300, -1)]
+    result = prune(features, sets, k=8, tau=0.6, neighbors=own)
+    assert result.search == "given"
+    assert np.array_equal(result.candidates, expected.candidates)
+    assert not np.array_equal(result.candidates, prune(features, sets, k=8, tau=0.6).candidates)
+    np.save(tmp_path / "graph.npy", own)
+    from_file = prune_dataset(features, sets, k=8, tau=0.6, neighbors=tmp_path / "graph.npy")
+    assert np.array_equal(from_file, expected.candidates)
+    assert prune(features, sets, neighbors=own).k == 8
+
+
+@pytest.mark.parametrize(
+    ("own", "message"),
+    [
+        ([[1], [0], [0]], "k is 2, but some rows have 1"),
+        ([[1, 2], [0, 3], [0, 1]], "see row 1"),
+        ([[1, 1], [0, 2], [0, 1]], "see row 0"),
+        ([[0.5, 0.2]] * 3, "array of row numbers"),
+        ([[1, 2]], "1 rows of neighbors but 3"),
+    ],
+)
+def test_a_faulty_graph_is_named(own, message):
+    with pytest.raises(ClspError, match=message):
+        prune(np.eye(3), np.ones((3, 2)), k=2, neighbors=own)
+
+
+def test_small_blocks_and_sparse_targets_give_the_same_estimate(monkeypatch):
+    features, sets, _ = clusters(rows=1200, classes=8, spread=1.2)
+    monkeypatch.setattr("clsp_plugin._methods.estimation.posterior.COPY_CELLS", 0)
+    dense = prune(features, sets).probabilities
+    prune_module._last.clear()
+    monkeypatch.setattr(rounds, "MOST_DENSE_CELLS", 0)
+    monkeypatch.setattr(sets_module, "BLOCK_CELLS", 2**13)
+    assert np.abs(prune(features, sets).probabilities - dense).max() < 0.01
+
+
+def test_the_number_of_threads_does_not_change_the_result(tmp_path):
+    features, sets, _ = clusters(rows=4000, spread=1.5)
+    np.savez(tmp_path / "data.npz", features=features, candidates=sets)
+    script = (
+        "import clsp_plugin, numpy, zlib;"
+        "print(zlib.crc32(clsp_plugin.prune(**numpy.load('data.npz')).probabilities))"
+    )
+    assert len({python(tmp_path, "-c", script, OMP_NUM_THREADS=n).stdout for n in (1, 2)}) == 1
+
+
+def test_sparse_sets_of_very_many_classes_are_never_made_dense():
+    features, sets, _ = clusters(rows=3000)
+    wide = scipy.sparse.csr_matrix(sets)
+    wide.resize(3000, 10**6)
+
+    tracemalloc.start()
+    result = prune(features, wide)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3000 * 10**6 / 5
+    assert result.estimated_error == prune(features, sets).estimated_error > 0
