@@ -1,6 +1,11 @@
 """The smaller real cases. benchmarks/quality.py runs all fourteen."""
 
+import numpy as np
 import pytest
+
+from clsp_plugin import evaluate, paper_setting, prune
+from clsp_plugin._bench.data import from_features
+from clsp_plugin._bench.paper import cases_of
 
 from .helpers import ROOT, python
 
@@ -15,3 +20,16 @@ def test_both_methods_meet_their_figures(shared_data, case):
 def test_safety_on_real_sets(shared_data, part, case):
     done = python(ROOT / "benchmarks", "quality.py", shared_data, part, "--only", case)
     assert case in done.stdout
+
+
+@pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")
+def test_our_generators_give_the_papers_figures_on_cifar10(shared_data):
+    data = from_features("cifar10", shared_data, None)
+    # The alphas are those of other draws on the same features.
+    for case, alpha in zip(cases_of("cifar10", 10), (1.63, 1.96, 3.71), strict=False):
+        sets, (k, tau) = data.draw(case, seed=0)[1], paper_setting("cifar10", case.generator)
+        pruned = prune(data.features["given"], sets, k=k, tau=tau).candidates
+        scores, sizes = evaluate(sets, pruned, data.labels), np.sum([sets, pruned], axis=2).mean(1)
+        assert sizes == pytest.approx(case.published[:2], abs=0.15)
+        assert scores.beta == pytest.approx(case.published[3], abs=0.02)
+        assert 100 * scores.alpha == pytest.approx(alpha, abs=0.4)

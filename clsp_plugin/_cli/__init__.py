@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from .. import __version__
 from .._data.errors import ClspError, say
-from . import compare, demo, doctor, explain, plugins, prune, report, run, sample
+from . import bench, compare, demo, doctor, explain, plugins, prune, report, run, sample
 
-_COMMANDS = (demo, prune, sample, report, explain, run, compare, plugins, doctor)
+_COMMANDS = (demo, prune, sample, report, explain, run, compare, bench, plugins, doctor)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
