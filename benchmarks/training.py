@@ -25,6 +25,8 @@ from training_models import linear_probe, train_generator
 
 from clsp_plugin import PartialLabelDataset
 
+Trial = dict[str, Any]
+
 
 @cache
 def subsets(data: Path, name: str) -> tuple[Split, Split]:
@@ -92,9 +94,9 @@ class Benchmark:
         done = subprocess.run(command, cwd=copy, env=environment, stdout=subprocess.DEVNULL)
         return done.returncode
 
-    def trials(self, name: str, arm: str) -> list[dict[str, Any]]:
-        files = [self.work / name / f"seed{seed}" / f"{arm}-seed{seed}.json" for seed in SEEDS]
-        return [json.loads(file.read_text()) for file in files if file.exists()]
+    def trials(self, name: str, arm: str) -> dict[int, Trial]:
+        files = {seed: self.work / name / f"seed{seed}/{arm}-seed{seed}.json" for seed in SEEDS}
+        return {seed: json.loads(file.read_text()) for seed, file in files.items() if file.exists()}
 
     def probes(self, name: str, seed: int) -> list[float]:
         """Test accuracy from the baseline's rows: with its unpruned sets, and with true labels."""
@@ -112,28 +114,33 @@ class Benchmark:
         overview, details = [], []
         for name in names:
             arms = {arm: self.trials(name, arm) for arm in ARMS}
-            if any(len(trials) < len(SEEDS) for trials in arms.values()):
-                print(f"{name} is not finished.", file=sys.stderr)
+            details += [{"Repo": name} | describe(trials) for trials in arms.values() if trials]
+            # Arms are compared only on the seeds that all of them finished.
+            seeds = [s for s in SEEDS if all(s in trials for trials in arms.values())]
+            if len(seeds) < 2:
+                print(f"{name} has too few finished seeds to compare.", file=sys.stderr)
                 continue
-            row = {arm: spread(last(trials, "test_accuracy")) for arm, trials in arms.items()}
+            row = {"Repo": name, "Seeds": str(len(seeds))}
+            for arm, trials in arms.items():
+                row[arm] = spread(last([trials[seed] for seed in seeds], "test_accuracy"))
             if CASES[name].data in PER_CLASS:
-                fair, ceiling = zip(*(self.probes(name, seed) for seed in SEEDS), strict=True)
+                fair, ceiling = zip(*(self.probes(name, seed) for seed in seeds), strict=True)
                 row |= {"Probe, sets": spread(fair), "Probe, true labels": spread(ceiling)}
-            overview.append({"Repo": name} | row)
-            details += [{"Repo": name} | describe(trials) for trials in arms.values()]
+            overview.append(row)
         for rows in (overview, details):
             print(tabulate(rows, "keys", "github", disable_numparse=True), end="\n\n")
 
 
-def last(trials: list[dict[str, Any]], curve: str) -> list[float]:
+def last(trials: list[Trial], curve: str) -> list[float]:
     return [trial["curves"][curve][-1] for trial in trials if curve in trial["curves"]]
 
 
 def spread(values: Any) -> str:
-    return f"{np.mean(values):.1f} ± {np.std(values, ddof=1):.1f}" if values else ""
+    return f"{np.mean(values):.1f} ± {np.std(values, ddof=1):.1f}" if len(values) > 1 else ""
 
 
-def describe(trials: list[dict[str, Any]]) -> dict[str, str]:
+def describe(by_seed: dict[int, Trial]) -> dict[str, str]:
+    trials = list(by_seed.values())
     summaries = [trial["summary"] for trial in trials]
     arm = "{method} ({k}, {tau})" if summaries[0]["k"] else "{method}"
 
