@@ -143,6 +143,7 @@ def test_an_old_result_does_not_pass_for_that_of_a_failed_run(clsp):
         ("--features absent.npy", "absent.npy does not exist"),
         ("--candidates-in candidatos", "Did you mean candidates?"),
         ("--images . --names-in none", "--names-in"),
+        ("--features features.npy --separator none", "every set has one label"),
         ("--layout vote", "Did you mean votes?"),
     ],
 )

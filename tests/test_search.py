@@ -94,7 +94,7 @@ def test_a_gpu_agrees_with_the_cpu_in_a_script_that_lowered_its_precision(monkey
 
 
 @needs_gpu
-def test_a_full_gpu_leaves_the_search_to_the_cpu():
+def test_a_full_gpu_leaves_the_search_to_the_cpu(capsys):
     features, sets, _ = clusters(rows=12_000, width=64)
     torch.cuda.empty_cache()
     torch.cuda.set_per_process_memory_fraction(1e-6)
@@ -102,7 +102,8 @@ def test_a_full_gpu_leaves_the_search_to_the_cpu():
         result = prune(features, sets, k=20, tau=0.6)
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
-    assert (result.search, "too little free memory" in result.warnings[0]) == ("exact", True)
+    assert result.search == "exact"
+    assert "too little free memory" in capsys.readouterr().err
 
 
 @needs_gpu
@@ -139,16 +140,16 @@ def faiss_with_a_pretended_gpu(gpus=1, scramble=False):
         (lambda: faiss_with_a_pretended_gpu(scramble=True), 5, "of the true neighbors"),
     ],
 )
-def test_torch_takes_over_from_a_faiss_that_cannot_search(monkeypatch, module, k, note):
+def test_torch_takes_over_from_a_faiss_that_cannot_search(monkeypatch, capsys, module, k, note):
     with_torch = gpu.with_torch
     monkeypatch.setitem(sys.modules, "faiss", module())
     monkeypatch.setattr(gpu, "_has_faiss_gpu", lambda: True)
     monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
     monkeypatch.setattr(gpu, "with_torch", lambda *a: with_torch(*a[:3], "cpu"))
     unit = lattice("spread", 2100)
-    found, notes = gpu.nearest(unit, k)
+    found, said = gpu.nearest(unit, k), capsys.readouterr().err
     assert np.mean(found == by_sorting(unit, k)) > 0.99
-    assert (note in notes[0] and "torch searched" in notes[0]) if note else not notes
+    assert (note in said and "torch searches" in said) if note else not said
 
 
 def test_lists_that_faiss_leaves_short_are_completed():
@@ -185,12 +186,14 @@ def test_large_data_is_searched_approximately_and_recorded(monkeypatch, tmp_path
 
 
 @pytest.mark.parametrize(("search", "message"), [("approximate", "only"), ("faiss", r"[faiss]")])
-def test_without_clusters_or_without_faiss_the_search_is_exact(monkeypatch, search, message):
+def test_without_clusters_or_without_faiss_the_search_is_exact(
+    monkeypatch, capsys, search, message
+):
     monkeypatch.setitem(sys.modules, "faiss", None)
     features, sets, _ = clusters(rows=2000, spread=100, width=64)
     result = prune(features, sets, search=search)
     assert result.search == "exact"
-    assert message in result.warnings[0]
+    assert message in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("on_disk", [False, True])

@@ -106,6 +106,10 @@ def table(*cells, heading="candidates"):
         lambda labels: str(np.array(labels)),
         lambda labels: str(list(np.array(labels))),
         lambda labels: f"[{', '.join(labels)}]",
+        lambda labels: f"c({json.dumps(labels)[1:-1]})",
+        lambda labels: f"array({labels}, dtype=object)",
+        lambda labels: str(tuple(np.array(labels))),
+        "\n".join,
         lambda labels: f"{{{', '.join(labels)}}}",
     ],
 )
@@ -145,7 +149,7 @@ def test_names_in_other_scripts(read, encoding):
 def test_a_windows_code_page_is_noticed_and_kept(read):
     text = table(*["café;crème brûlée", "thé;café"] * 5)
     source = read(text.encode("cp1252"))
-    assert "encoding" in source.found[0]
+    assert source.found[0] == "encoding cp1252"
     assert without(source, source.classes.names[0]).decode("cp1252").count("caf") == 0
     assert sets_of(read(None, encoding="cp1252"))[1] == {"thé", "café"}
 
@@ -220,7 +224,49 @@ def test_counts_of_votes_need_their_columns_named(read):
     text = "name,bird,cat,dog\na,0,1,0\nb,1,0,5\nc,0,1,0\nd,1,0,0\n"
     with pytest.raises(ClspError, match="--candidates-in"):
         read(text)
-    assert sets_of(read(text, candidates_in="bird:dog"))[1] == {"bird", "dog"}
+    with pytest.raises(ClspError, match="--layout columns for counts"):
+        read(text, candidates_in="bird:dog")
+    assert sets_of(read(text, candidates_in="bird:dog", layout="columns"))[1] == {"bird", "dog"}
+
+
+def test_lists_of_counts_or_of_votes_need_a_layout(read):
+    text = table("[3, 0, 1]", "[0, 2, 2]")
+    with pytest.raises(ClspError, match="--layout columns for counts"):
+        read(text)
+    assert sets_of(read(text, layout="columns")) == [{"0", "2"}, {"1", "2"}]
+    assert sets_of(read(text, layout="sets")) == [{"0", "1", "3"}, {"0", "2"}]
+
+
+def test_a_column_per_voter(read):
+    source = read("name,label,label2,label3\na,cat,sea lion,cat\nb,cat,NA,\n")
+    assert sets_of(source) == [{"cat", "sea lion"}, {"cat"}]
+    assert "NA was read as no label" in source.warnings[-1]
+    assert without(source, "cat") == b"name,label,label2,label3\na,,sea lion,\nb,cat,NA,\n"
+
+
+def test_a_missing_value_is_a_class_only_if_listed(read):
+    assert sets_of(read(table("['EU', nan]", "EU,NA"))) == [{"EU"}] * 2
+    assert sets_of(read(table("EU,NA"), classes=["EU", "NA"])) == [{"EU", "NA"}]
+
+
+def test_a_class_may_have_the_name_of_another_kind_of_column(read):
+    source = read("id,gold,photo,Y,red\na,1,0,1,0\nb,0,1,1,0\nc,1,0,0,1\n")
+    assert (source.classes.names, source.true_labels) == (["gold", "photo", "Y", "red"], None)
+
+
+def test_columns_of_plus_and_minus_one_stay_so(read):
+    assert without(read("a,b,c\n1,1,-1\n-1,1,1\n"), "b") == b"a,b,c\n1,-1,-1\n-1,-1,1\n"
+
+
+def test_numbers_do_not_score_names_whose_order_is_unknown(read):
+    text = "label,candidates\n0,dog cat\n1,cat\n"
+    assert read(text).true_labels is None
+    assert read(text, classes=["dog", "cat"]).true_labels.tolist() == [0, 1]
+
+
+def test_quoted_names_and_very_long_ones_are_no_trouble(read):
+    assert len(read(table(*["['cat' 'dog']", "['dog']"] * 5)).classes.names) == 2
+    assert read(f"name,candidates\n{'x' * 300},cat\n").images is None
 
 
 def test_a_matrix_without_a_header_keeps_its_first_row(read):
@@ -268,6 +314,10 @@ def test_a_table_of_features_is_matched_by_name_and_never_lends_its_labels(read,
     file = tmp_path / "features.csv"
     file.write_text("name,label,height,width\nd,0,4,8\nc,1,3,7\nb,0,2,6\na,1,1,5\n")
     assert read(CLEAN, features=file).features.tolist() == [[1, 5], [2, 6], [3, 7], [4, 8]]
+    file.write_text(",0,1,2\nd,4,0,0\nc,3,0,0\nb,2,0,0\na,1,0,0\n")
+    assert read(CLEAN, features=file).features[:, 0].tolist() == [1, 2, 3, 4]
+    file.write_text("note,height,width\n4,4,0\n3,3,0\n2,2,0\n1,1,0\n")
+    assert read(CLEAN, features=file, names_in="note").features[:, 0].tolist() == [1, 2, 3, 4]
     file.write_text("name,height,width\nd,4,8\n")
     with pytest.raises(ClspError, match="no features for a, b, c"):
         read(CLEAN, features=file)
@@ -292,6 +342,11 @@ def test_a_table_of_features_is_matched_by_name_and_never_lends_its_labels(read,
         ("name,a,b,note,checked\nx,1,0,hm,1\n", "Cannot tell which columns"),
         ("image,vote\na,cat\n,dog\na,dog\n", "No example is named in line 3"),
         ("candidates,f0,f1\na,1,n/a\n", "'f1' in line 2 of labels.csv is 'n/a'"),
+        (table('{"choices":["cat","dog"]}'), "a piece of something larger"),
+        (table('{"cat": 2, "dog": 1}'), "a piece of something larger"),
+        ("image_id,name,label\n1,A,x\n1,B,y\n2,A,x\n", "could be about 'name' or 'image_id'"),
+        ('image,label\na,"tench, Tinca"\na,eel\n', "one vote or several"),
+        ("name,class,value\na,cat,1\na,dog,0\n", "even where 'value' is 0"),
         ("candidates,f0,f1\na,1,nan\n", "'f1' in line 2"),
         ("candidates;f0;f1\na;1,200;2\n", "thousands separators"),
         ("candidates;f0;f1\na;1,5;2.5\n", "one kind of decimal mark"),
@@ -407,8 +462,17 @@ def test_votes_in_a_workbook_close_up(read, book):
     rows = [("item", "vote"), ("a", 0), ("a", 1), ("b", 1), ("b", 1), ("b", 2), ("c", 0), ("c", 1)]
     for row in rows:
         book.active.append(row)
-    written = loaded(without(read(saved(book), "labels.xlsx"), "1"))
-    assert list(written.active.values) == [row for row in rows if row[1] != 1]
+    book.active["A7"].hyperlink = "c.png"
+    book.active.add_table(pytest.importorskip("openpyxl.worksheet.table").Table(1, "T", "A1:B8"))
+    sheet = loaded(without(read(saved(book), "labels.xlsx"), "1")).active
+    assert list(sheet.values) == [row for row in rows if row[1] != 1]
+    assert (sheet["A4"].hyperlink.target, sheet.tables["T"].ref) == ("c.png", "A1:B4")
+
+
+def test_a_formula_that_has_no_value_yet_moves_with_its_vote(read, book):
+    for row in [("item", "vote", "more"), ("a", "cat", "=A2"), ("a", "dog", "=A3")]:
+        book.active.append(row)
+    assert loaded(without(read(saved(book), "labels.xlsx"), "cat")).active["C2"].value == "=A2"
 
 
 def test_two_tables_in_a_workbook_need_a_choice(read, book):

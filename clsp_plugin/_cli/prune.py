@@ -58,6 +58,11 @@ def _prune(arguments: argparse.Namespace) -> None:
     folder, output = settings.out or RUNS / run_name(), pruned_name(arguments.input)
     _make_way(folder, output, arguments)
     source = read_input(arguments)
+    if source.sets.sizes.max() == 1:
+        raise ClspError(
+            "As it was read, every set has one label, so there is nothing to prune. If that is "
+            "wrong, give --separator, --candidates-in, or for votes --names-in."
+        )
     if arguments.extractor is not None and source.images is not None and not arguments.features:
         source.features = None
     if source.features is None and source.images is None:

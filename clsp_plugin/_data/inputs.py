@@ -104,11 +104,18 @@ def as_sets(candidates: Any, classes: int = 0, *, allow_empty: bool = False) -> 
 
 
 def looks_like_label_numbers(matrix: NDArray[Any]) -> bool:
-    """Counts of votes repeat within a row, and labels do not."""
-    if matrix.dtype.kind not in "iu" or matrix.max() < matrix.shape[1]:
+    """Labels do not repeat within a row, except as padding at its end. Counts of votes do."""
+    if matrix.dtype.kind not in "iu" or matrix.max() < 2:
         return False
-    rising = np.sort(matrix, axis=1)
-    return not ((rising[:, 1:] == rising[:, :-1]) & (rising[:, 1:] >= 0)).any()
+    some = matrix[:10_000].astype(np.int64)
+    if len(some) > 1 and np.ptp(some.sum(axis=1)) == 0:
+        return False
+    rising = np.sort(some, axis=1)
+    repeated = rising[:, 1:][rising[:, 1:] == rising[:, :-1]]
+    return any(
+        (repeated == pad).all() and ((some[:, :-1] == pad) <= (some[:, 1:] == pad)).all()
+        for pad in {0, -1, int(some.min())}
+    )
 
 
 def _from_sparse(matrix: Any) -> Sets:

@@ -17,7 +17,13 @@ from .text import as_number, as_text, fold, undefused
 SEPARATORS = ",;|\uff0c\uff1b\u3001"
 SPACE = " "
 
-_BRACKETS = re.compile(r"(\[\s*)(.*?)(\s*\])|(\{\s*)(.*?)(\s*\})|(\(\s*)([^()]*?)(\s*\))", re.S)
+# As JSON, Python, numpy, torch and R print their lists.
+_BRACKETS = re.compile(
+    r"((?:[\w.]+\()?\[\s*)(.*?)(\s*\](?:, dtype=[^()]*)?\)?)"
+    r"|((?:frozenset\()?\{\s*)(.*?)(\s*\}\)?)"
+    r"|((?:c|list)?\(\s*)(.*?)(\s*\))",
+    re.S,
+)
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _QUOTED = rf"(?<![^\s{SEPARATORS}])(?:np\.str_\()?(?:{_STRING})\)?(?![^\s{SEPARATORS}])"
 # As numpy 2 prints the items of a list.
@@ -42,14 +48,14 @@ class Cell(NamedTuple):
 
 
 def split_cells(
-    values: Sequence[Any], separator: str | None, phrases: Collection[str], *, spaces: bool
+    values: Sequence[Any], separator: str | None, phrases: Collection[str], *, single: bool
 ) -> list[Cell]:
-    """`phrases` are known class names. With `spaces`, these part labels if nothing else does."""
+    """`phrases` are known class names. With `single`, a cell is expected to hold one label."""
     texts = Counter(as_text(value) for value in values if not _is_list(value))
     parts = {text: _peel(text) for text in texts}
     known = {fold(phrase) for phrase in phrases}
     if separator is None:
-        chosen = _find_separator((inner for _, inner, _ in parts.values()), known) or SPACE * spaces
+        chosen = _find_separator(parts.values(), known, single) or SPACE * (not single)
     else:
         chosen = {"space": SPACE, "none": "", "tab": "\t"}.get(separator, separator)
     stops = re.escape(chosen).replace(re.escape(SPACE), r"\s")
@@ -57,10 +63,18 @@ def split_cells(
     pattern = re.compile(rf"{_QUOTED}|{bare}", re.S)
     longest = max((name.count(" ") + 1 for name in known), default=1)
     cells = {text: _split(*parts[text], pattern, known, longest) for text in texts}
-    if separator is None and chosen == SPACE:
-        _refuse_split_names([(cells[text].labels, count) for text, count in texts.items()], known)
-    elif separator is None:
-        _refuse_joined_names({label for cell in cells.values() for label in cell.labels}, known)
+    labels = {label for cell in cells.values() for label in cell.labels}
+    if separator is None:
+        _refuse_fragments(label for label in labels if fold(label) not in known)
+        if chosen == SPACE:
+            plain_cells = (
+                (cells[text], n)
+                for text, n in texts.items()
+                if not re.search(_QUOTED, parts[text][1])
+            )
+            _refuse_split_names([(cell.labels, count) for cell, count in plain_cells], known)
+        else:
+            _refuse_joined_names(labels, known)
     return [_of_list(value) if _is_list(value) else cells[as_text(value)] for value in values]
 
 
@@ -82,12 +96,21 @@ def _peel(text: str) -> tuple[str, str, str]:
     return opening, inner, closing
 
 
-def _find_separator(texts: Iterable[str], known: set[str]) -> str:
+def _find_separator(parts: Iterable[tuple[str, str, str]], known: set[str], single: bool) -> str:
     examples: dict[str, str] = {}
-    for text in texts:
-        if fold(text) not in known:
-            for found in set(re.sub(_QUOTED, "", text)) & set(SEPARATORS):
-                examples.setdefault(found, text)
+    for opening, text, _ in parts:
+        possible = SEPARATORS if opening else f"{SEPARATORS}\n"  # a long list may wrap
+        for found in (
+            set(re.sub(_QUOTED, "", text)) & set(possible) if fold(text) not in known else ()
+        ):
+            if single and not opening:
+                raise ClspError(
+                    f"{text[:60]!r} could be one vote or several. Say --separator {found!r} or "
+                    "--separator none."
+                )
+            examples.setdefault(found, text)
+    if len(examples) > 1:
+        examples.pop("\n", None)
     # One that is part of a known name does not count against the others.
     if len(examples) > 1:
         examples = {c: t for c, t in examples.items() if not any(c in name for name in known)}
@@ -120,6 +143,16 @@ def _label(item: str) -> str:
         with suppress(ValueError, SyntaxError):
             return as_text(json.loads(item) if item[0] == '"' else ast.literal_eval(item))
     return undefused(as_text(item))
+
+
+def _refuse_fragments(labels: Iterable[str]) -> None:
+    for label in sorted(labels):
+        is_open = any(label.count(left) != label.count(right) for left, right in ("()", "[]", "{}"))
+        if is_open or re.match(rf"({_STRING})\s*:", label):
+            raise ClspError(
+                f"{label[:60]!r} looks like a piece of something larger, not a label. Write each "
+                "set as a plain list, or say what parts the labels with --separator."
+            )
 
 
 def _refuse_split_names(rows: list[tuple[list[str], int]], known: set[str]) -> None:

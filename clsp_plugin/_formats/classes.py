@@ -14,8 +14,12 @@ Locate = Callable[[str], str]
 
 
 class Classes:
-    def __init__(self, names: Sequence[str], first: int | None = None) -> None:
+    def __init__(
+        self, names: Sequence[str], first: int | None = None, ordered: bool = True
+    ) -> None:
         self.names = list(names)
+        self._ordered = ordered
+        """False if the order is ours, which no number in a file can mean."""
         self.first = first
         """The number of the first class, once that is known."""
 
@@ -39,7 +43,7 @@ class Classes:
         found = {label: self.named(label) for label in labels}
         wholes = {label: whole for label in labels if (whole := _whole(label)) is not None}
         are_counted = None in found.values() and len(wholes) == len(labels)
-        if are_counted and None in map(_whole, self.names):
+        if are_counted and self._ordered and None in map(_whole, self.names):
             if self.first is None:
                 self.first = first_label(wholes.values(), len(self.names))
             found = {label: whole - self.first for label, whole in wholes.items()}
@@ -88,7 +92,9 @@ def discover(counts: Counter[str], first: int | None, locate: Locate) -> tuple[C
     """The classes of a file that lists none, and warnings about them."""
     numeric = sum(count for label, count in counts.items() if as_number(label) is not None)
     if 2 * numeric > counts.total():
-        return _counted(counts, first, locate), []
+        classes = _counted(counts, first, locate)
+        unused = f"Only {len(counts)} of the label numbers up to {classes.names[-1]} are used."
+        return classes, [f"{unused} Check the largest."] * (2 * len(counts) < len(classes.names))
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for label, count in counts.items():
         spellings[fold(label)][label] += count
@@ -101,7 +107,7 @@ def discover(counts: Counter[str], first: int | None, locate: Locate) -> tuple[C
         )
     if rare := [repr(next(iter(group))) for group in groups if group.total() == 1]:
         warnings.append(f"These labels occur only once, so check their spelling: {listing(rare)}.")
-    return Classes([group.most_common(1)[0][0] for group in groups]), warnings
+    return Classes([group.most_common(1)[0][0] for group in groups], ordered=False), warnings
 
 
 def _counted(labels: Collection[str], first: int | None, locate: Locate) -> Classes:

@@ -7,11 +7,11 @@ from .._data.errors import ClspError, listing
 from . import arrays, tables
 from .arrays import bundle as known
 from .from_arrays import load_features
-from .from_table import feature_columns
 from .numbers import read_vectors
 from .options import ReadOptions
+from .roles import feature_columns, name_column
 from .tables import headings
-from .text import as_text, plain
+from .text import plain
 
 
 def read_features(path: Path, options: ReadOptions) -> tuple[Any, list[str] | None]:
@@ -19,11 +19,10 @@ def read_features(path: Path, options: ReadOptions) -> tuple[Any, list[str] | No
     if path.suffix.lower() in arrays.READERS:
         bundle = arrays.read_bundle(path)
         name = bundle.require(options.features_in, known.FEATURES, "Give --features-in.")
-        names = bundle.find(None, known.NAMES)
-        texts = [as_text(name) for name in bundle.load(names).ravel().tolist()] if names else None
-        return load_features(bundle, name), texts
+        return load_features(bundle, name), bundle.texts(bundle.find(None, known.NAMES))
     table = tables.read_table(path, ReadOptions(features_in=options.features_in))
-    name_column = table.find(None, headings.NAMES)
+    shared = table.find(None, [options.names_in] if options.names_in else [])
+    named_in = name_column(table, None) if shared is None else shared
     # A numeric column of true labels must never pass for a feature.
     others = {
         "",
@@ -31,11 +30,13 @@ def read_features(path: Path, options: ReadOptions) -> tuple[Any, list[str] | No
     }
     others |= {"index", "unnamed:0"}
     columns = feature_columns(table, options.features_in) or [
-        place for place, heading in enumerate(table.header) if headings.key(heading) not in others
+        place
+        for place, heading in enumerate(table.header)
+        if headings.key(heading) not in others and place != named_in
     ]
     if not columns:
         raise ClspError(f"Found no features in {path}. Name their columns with --features-in.")
-    return read_vectors(table, columns), None if name_column is None else table.texts(name_column)
+    return read_vectors(table, columns), None if named_in is None else table.texts(named_in)
 
 
 def in_order_of(features: Any, have: list[str], wanted: list[str], path: Path) -> Any:

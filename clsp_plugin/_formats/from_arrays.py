@@ -24,16 +24,14 @@ def from_arrays(
     """`features` and `images` are those of other files, if any."""
     name = bundle.require(options.candidates_in, known.CANDIDATES, "Give --candidates-in.")
     stored, found = _matrix(bundle, name), []
-    if features is None and (key := bundle.find(options.features_in, known.FEATURES)) not in (
-        None,
-        name,
-    ):
-        features = load_features(bundle, str(key))
+    key = bundle.find(options.features_in, known.FEATURES)
+    if features is None and key and key != name:
+        features = load_features(bundle, key)
         found.append(f"features in {key!r}")
     if images is None and (key := bundle.find(None, known.IMAGES)):
         images = bundle.load(key)
         found.append(f"images in {key!r}")
-    names = _texts(bundle, bundle.find(options.names_in, known.NAMES))
+    names = bundle.texts(bundle.find(options.names_in, known.NAMES))
     examples = next((len(rows) for rows in (images, names) if rows is not None), None)
     flipped = _is_class_by_example(stored.shape, examples, features, options.examples_in)
     matrix = stored.T if flipped else stored
@@ -53,7 +51,7 @@ def from_arrays(
 
     truth_name = bundle.find(options.truth_in, known.TRUE_LABELS)
     truth = None if truth_name in (None, name) else bundle.load(str(truth_name))
-    class_names = listed or _texts(bundle, bundle.find(None, known.CLASSES))
+    class_names = listed or bundle.texts(bundle.find(None, known.CLASSES))
     classes = _classes(sets.shape[1], class_names, truth, options.first_label)
     where = "" if name == ONLY else f" in {name!r}"
     found.insert(0, f"candidates{where} as {'C x n' if flipped else 'n x C'}")
@@ -92,18 +90,12 @@ def _matrix(bundle: Bundle, name: str) -> Any:
             + advice
         )
     check_cells(bundle.path, matrix.shape, MOST_SET_CELLS)
-    if isinstance(matrix, np.ndarray) and np.nanmax(matrix) >= min(matrix.shape):
+    if isinstance(matrix, np.ndarray) and np.nanmax(matrix) > 1:
         # MATLAB keeps whole numbers as floats.
         whole = np.nan_to_num(matrix if len(matrix) >= matrix.shape[1] else matrix.T, nan=-1)
         if (whole % 1 == 0).all() and looks_like_label_numbers(whole.astype(np.int64)):
             raise ClspError(f"The candidates in {bundle.path} look like label numbers. {advice}")
     return matrix
-
-
-def _texts(bundle: Bundle, name: str | None) -> list[str] | None:
-    return (
-        None if name is None else [as_text(v) for v in to_numpy(bundle.load(name)).ravel().tolist()]
-    )
 
 
 def _is_class_by_example(

@@ -9,6 +9,10 @@ from .text import fold
 _SAMPLED_NAMES = 50
 
 
+def is_file(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 (pathlib raises for a name that is too long)
+
+
 def _key(name: str) -> str:
     return fold(str(PurePosixPath(name.replace("\\", "/"))))
 
@@ -31,7 +35,7 @@ def _index(folder: Path) -> dict[str, set[Path]]:
 def image_paths(folder: Path, names: list[str]) -> list[Path]:
     """A name that fits no file, or several, is left for the check of the images to report."""
     paths = [folder / name for name in names]
-    if missing := [row for row, path in enumerate(paths) if not path.is_file()]:
+    if missing := [row for row, path in enumerate(paths) if not is_file(path)]:
         files = _index(folder.resolve())
         for row in missing:
             if len(fitting := files.get(_key(names[row]), set())) == 1:
@@ -44,7 +48,7 @@ def find_folder(table: Path, names: list[str]) -> Path | None:
     some = [name.replace("\\", "/") for name in names[:: len(names) // _SAMPLED_NAMES + 1] if name]
 
     def has_them(folder: Path) -> bool:
-        return 2 * sum((folder / name).is_file() for name in some) > len(some)
+        return 2 * sum(is_file(folder / name) for name in some) > len(some)
 
     def has_them_loosely(folder: Path) -> bool:
         files = _index(folder.resolve())

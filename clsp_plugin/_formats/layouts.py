@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from .._data.errors import ClspError
+from .._data.errors import ClspError, listing
 from .._data.inputs import Ints, Mask
 from .._data.sets import Sets
 from .cells import Cell
@@ -19,6 +19,8 @@ from .text import as_number, as_text, fold
 
 # What marks a candidate, each with what takes its place when the candidate goes.
 _MARKS = {"true": "false", "yes": "no", "y": "n", "t": "f", "x": "", "wahr": "falsch", "✓": ""}
+# What R, pandas and spreadsheets write for nothing.
+_MISSING = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "None", "null", "NULL"}
 _BLANKS = {"", *_MARKS.values()}
 
 
@@ -38,7 +40,9 @@ def mark(text: str) -> float | None:
     return 0 if text in _BLANKS else 1 if text in _MARKS else as_number(text.replace(",", "."))
 
 
-def _unmarked(value: Any) -> Any:
+def _unmarked(value: Any, minus: bool = False) -> Any:
+    if minus:
+        return type(value)(-1)
     if not isinstance(value, str):
         return type(value)(0)
     if (word := _MARKS.get(fold(value))) is not None:
@@ -69,21 +73,12 @@ def of_class_columns(table: Table, columns: list[int], first: int | None) -> Lay
 
     def edits(kept: Mask) -> Edits:
         changes = Edits()
+        minus = any(as_text(value) == "-1" for column in values for value in column)
         for row, label in zip(sets.rows[~kept].tolist(), sets.labels[~kept].tolist(), strict=True):
-            changes.cells.setdefault(row, {})[columns[label]] = _unmarked(values[label][row])
+            changes.cells.setdefault(row, {})[columns[label]] = _unmarked(values[label][row], minus)
         return changes
 
     return Layout(sets, Classes(names, first), edits, range(len(sets)))
-
-
-def are_indicators(cells: list[Cell]) -> bool:
-    """Lists like [0, 1, 1, 0] have a place per class. As labels they would repeat."""
-    labels = {label for cell in cells for label in cell.labels}
-    return (
-        len({len(cell.labels) for cell in cells} - {0}) == 1
-        and all(fold(label) in ("true", "false") or as_number(label) in (0, 1) for label in labels)
-        and any(len(set(cell.labels)) < len(cell.labels) for cell in cells)
-    )
 
 
 def of_indicator_lists(
@@ -92,7 +87,7 @@ def of_indicator_lists(
     classes = max(len(cell.labels) for cell in cells)
     if listed and len(listed.names) != classes:
         raise ClspError(f"There are {len(listed.names)} names for {classes} classes.")
-    marks = {label: bool(mark(label)) for cell in cells for label in cell.labels}
+    marks = {label: (mark(label) or 0) > 0 for cell in cells for label in cell.labels}
     rows = [[marks[label] for label in cell.labels] or [False] * classes for cell in cells]
     sets = Sets.of(np.array(rows))
 
@@ -107,39 +102,50 @@ def of_indicator_lists(
 
 def of_label_cells(
     table: Table,
-    column: int,
+    columns: list[int],
     cells: list[Cell],
     examples: Ints,
     listed: Classes | None,
     first: int | None,
 ) -> Layout:
-    """`examples` numbers each row's example in order of appearance. Votes share one."""
+    """`cells` go row by row. `examples` has each row's, and rows of votes share one."""
     counts = Counter(label for cell in cells for label in cell.labels)
+    missing = sorted(x for x in _MISSING & counts.keys() if not listed or listed.named(x) is None)
+    for label in missing:
+        del counts[label]
     if not counts:
-        raise ClspError(f"The column {table.header[column]!r} of {table.path} is empty.")
+        raise ClspError(f"The column {table.header[columns[0]]!r} of {table.path} is empty.")
 
     def locate(label: str) -> str:
-        return table.at([next(row for row, cell in enumerate(cells) if label in cell.labels)])
+        return table.at([next(i for i, c in enumerate(cells) if label in c.labels) // len(columns)])
 
     classes, warnings = (listed, []) if listed else discover(counts, first, locate)
+    if missing:
+        warnings.append(
+            f"{listing(missing)} was read as no label. If it is a class, give --classes."
+        )
     places = classes.places(counts, locate)
     first_rows = np.unique(examples, return_index=True)[1]
     shape = len(first_rows), len(classes.names)
     check_cells(table.path, shape, MOST_SET_CELLS)
-    owners = np.repeat(examples, [len(cell.labels) for cell in cells])
-    sets = Sets.of_pairs(owners, [places[label] for c in cells for label in c.labels], shape)
+    owners = examples.repeat(len(columns))
+    labels = np.array([places.get(label, -1) for cell in cells for label in cell.labels])
+    rows = owners.repeat([len(cell.labels) for cell in cells])
+    sets = Sets.of_pairs(rows[labels >= 0], labels[labels >= 0], shape)
 
     def edits(kept: Mask) -> Edits:
-        changes, removed = Edits(label_column=column), sets.where(~kept)
-        for row, (cell, example) in enumerate(zip(cells, examples.tolist(), strict=True)):
-            gone: Collection[int] = removed.labels[
-                removed.span(slice(example, example + 1))
-            ].tolist()
+        changes, removed = Edits(label_columns=columns), sets.where(~kept)
+        for place, (cell, example) in enumerate(zip(cells, owners.tolist(), strict=True)):
+            row, column = divmod(place, len(columns))
+            gone = removed.labels[removed.span(slice(example, example + 1))].tolist()
             pairs = zip(cell.labels, cell.items, strict=True)
-            items = [item for label, item in pairs if places[label] not in gone]
-            if items and len(items) < len(cell.items):
-                changes.cells[row] = {column: cell.holding(items)}
-            elif cell.items and not items:
+            items = [item for label, item in pairs if places.get(label) not in gone]
+            if len(items) == len(cell.items):
+                continue
+            if items or len(columns) > 1:
+                new = cell.holding(items) if items else None
+                changes.cells.setdefault(row, {})[columns[column]] = new
+            else:
                 changes.dropped.add(row)
         return changes
 

@@ -10,7 +10,7 @@ from .classes import read_class_names
 from .feature_file import in_order_of, read_features
 from .from_arrays import from_arrays
 from .from_table import from_table
-from .image_folder import find_folder, image_paths
+from .image_folder import find_folder, image_paths, is_file
 from .options import ReadOptions
 from .source import Source
 
@@ -62,6 +62,6 @@ def _add_image_files(source: Source, table: Path, given: Path | None) -> None:
     elif folder := given or find_folder(table, source.names):
         paths = image_paths(folder, source.names)
         # Beside ready features, images that nobody asked for are only a nicety of the report.
-        if given or source.features is None or all(path.is_file() for path in paths):
+        if given or source.features is None or all(map(is_file, paths)):
             source.images = paths
             source.found.append(f"images in {folder}")

@@ -45,8 +45,16 @@ def _encoding_of(data: bytes) -> str:
     with suppress(UnicodeDecodeError):
         if "\0" not in data.decode()[:8]:
             return "utf-8"
-    best = charset_normalizer.from_bytes(data, preemptive_behaviour=False).best()
-    return best.encoding.replace("_", "-") if best else "utf-8"
+    fitting = charset_normalizer.from_bytes(data, preemptive_behaviour=False)
+    if (best := fitting.best()) is None:
+        return "utf-8"
+    # Western code pages are hard to tell apart, and Excel writes this one.
+    is_western = any(
+        "cp1252" in one.could_be_from_charset and one.chaos <= best.chaos for one in fitting
+    )
+    return (
+        "cp1252" if is_western and best.multi_byte_usage == 0 else best.encoding.replace("_", "-")
+    )
 
 
 def as_text(value: Any) -> str:

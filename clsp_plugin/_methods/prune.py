@@ -93,8 +93,7 @@ def prune(
     if verified is not None:
         verified = Verified(*guarantee.as_verified(verified, sets.shape), confidence)
     graph = None if neighbors is None else as_graph(neighbors, len(sets))
-    request = Request(sets, settings, verified, graph)
-    result = run_method(as_features(features, len(sets)), request)
+    result = run_method(as_features(features, len(sets)), Request(sets, settings, verified, graph))
     if result.recall is not None:
         say(describe_search(result.search, result.recall))
     for message in result.warnings:
@@ -150,7 +149,7 @@ def run_method(
         neighbors=read_only(neighbors),
         search=graph.route,
         recall=graph.recall,
-        warnings=(*graph.warnings, *messages),
+        warnings=tuple(messages),
         _sets=sets,
         _kept=kept,
         _votes=votes,

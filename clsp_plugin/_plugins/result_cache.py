@@ -64,8 +64,8 @@ def _cached(kind: type[T], folder: str, key: bytes, make: Callable[[], T], **kno
 
 def _read(path: Path, names: list[str]) -> dict[str, Any]:
     values: dict[str, Any] = read_arrays(path, "plain", *names)
-    values |= json.loads(str(values.pop("plain")))
-    return values | {"warnings": tuple(values["warnings"])}
+    plain = json.loads(str(values.pop("plain")))
+    return values | {k: tuple(v) if isinstance(v, list) else v for k, v in plain.items()}
 
 
 def _write(path: Path, values: dict[str, Any]) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from ..._data.errors import ClspError, listing, suggest
+from ..text import as_text
 
 # The name of the one array in a file that has no names.
 ONLY = "array"
@@ -34,6 +35,15 @@ class Bundle:
         if given is not None:
             return None if given == "none" else given
         return next((n for name in known for n in self.names if n.lower() == name), None)
+
+    def texts(self, name: str | None) -> list[str] | None:
+        try:
+            return None if name is None else [as_text(v) for v in self.load(name).ravel().tolist()]
+        except ClspError as error:
+            raise ClspError(
+                f"Cannot read the names {name!r} in {self.path}. Save them as plain text, with "
+                ".astype(str): pickled objects are never loaded."
+            ) from error
 
     def require(self, given: str | None, known: Sequence[str], fix: str) -> str:
         """The same, for what the file is meant to hold: a lone array may have any name."""

@@ -42,9 +42,9 @@ def read(path: Path, options: ReadOptions) -> Table:
         for row, line in enumerate(lines):
             cells = list(grid[line])
             for column, value in edits.cells.get(row, {}).items():
-                cells[column] = value
-            if edits.label_column is not None and edits.label_column < len(cells):
-                cells[edits.label_column] = defused(cells[edits.label_column])
+                cells[column] = "" if value is None else value
+            for column in edits.label_columns:
+                cells[column : column + 1] = map(defused, cells[column : column + 1])
             if row in edits.dropped or cells != grid[line]:
                 old = "".join(raw[line - 1 : ends[line]])
                 new = "" if row in edits.dropped else _format(cells, delimiter, like=old)
@@ -57,7 +57,7 @@ def read(path: Path, options: ReadOptions) -> Table:
     if long := [i for i, line in enumerate(table.lines) if any(map(as_text, grid[line][named:]))]:
         raise ClspError(
             f"There are more cells than column names in {table.at(long)}. Put quotation marks "
-            f"around a cell that holds {delimiter!r}, and give every column a name."
+            f"around a cell that holds {delimiter!r}, and name every column, R's row names too."
         )
     return table
 

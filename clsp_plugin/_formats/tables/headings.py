@@ -13,23 +13,16 @@ SETS = (
     *("labels", "tags", "votes"),
 )
 VOTES = ("vote", "answer", "annotation", "response", "candidate", "tag", "label", "class")
+VOTER_COLUMN = re.compile(r"(label|vote|answer|candidate|tag|annotator|rater|coder)\d+")
+WEIGHTS = ("value", "present", "selected", "count", "weight", "confidence", "iscandidate")
 CERTAINLY_TRUE = ("true label", "true labels", "true class", "ground truth", "truth", "gold")
 # These are the true labels only if the candidates are somewhere else.
 TRUE = (*CERTAINLY_TRUE, "label", "target", "class", "y")
+NEVER_A_CLASS = (*CERTAINLY_TRUE[:-1], "label")
 NAMES = (
     *("path", "image path", "file path", "file name", "image name", "image", "file", "img"),
-    *(
-        "photo",
-        "picture",
-        "name",
-        "image id",
-        "item",
-        "item id",
-        "task",
-        "task id",
-        "example",
-        "id",
-    ),
+    *("photo", "picture", "name", "image id", "image url", "url", "item", "item id", "task"),
+    *("task id", "example", "id"),
 )
 FEATURE_LISTS = ("features", "embedding", "embeddings", "vector")
 FEATURE_COLUMN = re.compile(r"(f|x|feat|features?|emb|embedding|dim|pc|pixel)\d+")

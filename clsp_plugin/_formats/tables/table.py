@@ -16,7 +16,7 @@ class Edits:
     cells: dict[int, dict[int, Any]] = field(default_factory=dict)
     """New values, by row and then column."""
     dropped: set[int] = field(default_factory=set)
-    label_column: int | None = None
+    label_columns: Sequence[int] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,9 +1,11 @@
 """Excel's xlsx."""
 
+import re
 import warnings
+from bisect import bisect
 from collections.abc import Sequence
 from contextlib import closing
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -30,9 +32,10 @@ def read(path: Path, options: ReadOptions) -> Table:
                 grid[line] = row
 
     def write(file: BinaryIO, edits: Edits, lines: Sequence[int]) -> None:
-        # Formulas would point at the wrong rows once some are gone.
-        book = _load(path, data_only=bool(edits.dropped))
+        book = _load(path)
         sheet = book[title]
+        if edits.dropped:
+            _freeze_formulas(sheet, _load(path, data_only=True)[title])
         for row, cells in edits.cells.items():
             for column, value in cells.items():
                 cell = sheet.cell(lines[row], column + 1)
@@ -68,6 +71,13 @@ def _choose_sheet(path: Path, book: Any, options: ReadOptions) -> str:
     return best[0]
 
 
+def _freeze_formulas(sheet: Any, values: Any) -> None:
+    """They would point at the wrong rows once some are gone."""
+    for cell in chain.from_iterable(sheet.iter_rows()):
+        if cell.data_type == "f" and (known := values[cell.coordinate]).value is not None:
+            cell.value, cell.data_type = known.value, known.data_type
+
+
 def _delete_rows(sheet: Any, lines: list[int]) -> None:
     """openpyxl's own would move the rest of the sheet once for every row."""
     if not lines:
@@ -75,5 +85,13 @@ def _delete_rows(sheet: Any, lines: list[int]) -> None:
     last, right = sheet.max_row, sheet.cell(1, sheet.max_column).column_letter
     for gone, (line, following) in enumerate(zip(lines, [*lines[1:], last + 1], strict=True), 1):
         if following > line + 1:
-            sheet.move_range(f"A{line + 1}:{right}{following - 1}", rows=-gone)
+            sheet.move_range(f"A{line + 1}:{right}{following - 1}", rows=-gone, translate=True)
     sheet.delete_rows(last - len(lines) + 1, len(lines))
+    for cell in chain.from_iterable(sheet.iter_rows()):
+        if getattr(cell, "hyperlink", None):
+            cell.hyperlink.ref = cell.coordinate
+    for table in sheet.tables.values():
+        for part in filter(None, (table, table.autoFilter)):
+            part.ref = re.sub(
+                r"\d+", lambda row: str(int(row[0]) - bisect(lines, int(row[0]))), part.ref
+            )

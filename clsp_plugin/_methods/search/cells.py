@@ -12,7 +12,7 @@ from ..._data.inputs import Floats, Ints
 from ..._data.sets import row_blocks
 from ..._work import team
 from ..._work.blocks import each, joined
-from .ranking import nearest_among
+from .ranking import best_columns, nearest_among
 
 ROWS_PER_CELL = 200
 _TRAINING_ROWS_PER_CELL = 40
@@ -26,7 +26,9 @@ class Cells:
     def __init__(self, unit: Floats) -> None:
         self._unit = unit
         self._centers = _centers(unit, max(len(unit) // ROWS_PER_CELL, 1))
-        self._cell = _nearest_center(unit, self._centers)
+        choices = _nearest_centers(unit, self._centers, min(_VOTES, len(self._centers)))
+        self._cell = choices[:, 0]
+        self._near_cells = self._rank_cells(choices)
         self._sizes = np.bincount(self._cell, minlength=len(self._centers))
         self._members = np.split(np.argsort(self._cell, kind="stable"), np.cumsum(self._sizes)[:-1])
 
@@ -44,16 +46,24 @@ class Cells:
 
     def near(self, row: int, wanted: int) -> Ints:
         """At least `wanted` rows: those of this row's cell, and of the cells that they are near."""
-        own = self._cell[row]
-        similarity = self._unit[self._members[own]] @ self._centers.T
-        # Each member votes for its nearest cells. The weights fall steeply with the rank.
-        ranked = np.argsort(-similarity, axis=1)[:, :_VOTES]
-        weights = np.tile(1 / np.arange(1, ranked.shape[1] + 1) ** 2, len(ranked))
-        votes = np.bincount(ranked.ravel(), weights, len(self._centers))
-        votes[own] = np.inf
-        cells = np.lexsort((-similarity.max(axis=0), -votes))
+        cells = self._near_cells[self._cell[row]]
         enough = np.searchsorted(np.cumsum(self._sizes[cells]), wanted) + 1
         return np.sort(np.concatenate([self._members[cell] for cell in cells[:enough]]))
+
+    def _rank_cells(self, choices: Ints) -> Ints:
+        """Each row votes for its nearest cells, with weights that fall steeply."""
+        weights = np.tile(1 / np.arange(1, choices.shape[1] + 1) ** 2, (len(choices), 1))
+        count = len(self._centers)
+        pairs = self._cell.repeat(choices.shape[1]), choices.ravel()
+        votes = scipy.sparse.csr_matrix((weights.ravel(), pairs), shape=(count, count))
+
+        def rank(block: slice) -> Ints:
+            # The centers' own similarity orders the cells that got no vote.
+            scores = votes[block].toarray() + 1e-3 * self._centers[block] @ self._centers.T
+            scores[np.arange(len(scores)), np.arange(count)[block]] = np.inf
+            return np.argsort(-scores, axis=1).astype(np.int32)
+
+        return joined(rank, row_blocks(count, count))
 
 
 def _search(
@@ -68,9 +78,9 @@ def _search(
     return each(search, part.of(groups))
 
 
-def _nearest_center(points: Floats, centers: Floats) -> Ints:
+def _nearest_centers(points: Floats, centers: Floats, count: int) -> Ints:
     blocks = row_blocks(len(points), len(centers))
-    return joined(lambda block: (points[block] @ centers.T).argmax(axis=1), blocks)
+    return joined(lambda block: best_columns(points[block] @ centers.T, count), blocks)
 
 
 def _centers(unit: Floats, count: int) -> Floats:
@@ -80,7 +90,10 @@ def _centers(unit: Floats, count: int) -> Floats:
     ]
     centers, places = sample[:count], np.arange(len(sample))
     for _ in range(_ITERATIONS):
-        owners = np.ones(len(sample), np.float32), (_nearest_center(sample, centers), places)
+        owners = (
+            np.ones(len(sample), np.float32),
+            (_nearest_centers(sample, centers, 1)[:, 0], places),
+        )
         sums = scipy.sparse.csr_matrix(owners, shape=(count, len(sample))) @ sample
         lengths = np.linalg.norm(sums, axis=1, keepdims=True)
         centers = np.where(lengths > 0, sums / np.maximum(lengths, 1e-30), centers)

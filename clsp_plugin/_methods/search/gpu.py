@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..._data.errors import say
 from ..._data.inputs import Floats, Ints
 from ..._work import team
 from . import faiss_routes
@@ -32,13 +33,12 @@ def is_available() -> bool:
     return torch.cuda.is_available()
 
 
-def nearest(unit: Floats, k: int) -> tuple[Ints, list[str]]:
-    """The neighbors, and what went wrong on the way."""
+def nearest(unit: Floats, k: int) -> Ints:
     parts = team.share(_nearest_for, unit, k)
     neighbors = np.empty((len(unit), k), np.int32)
-    for rank, (found, _) in enumerate(parts):
+    for rank, found in enumerate(parts):
         neighbors[rank :: len(parts)] = found
-    return neighbors, sorted({note for _, note in parts if note})
+    return neighbors
 
 
 def _has_faiss_gpu() -> bool:
@@ -48,22 +48,22 @@ def _has_faiss_gpu() -> bool:
     )
 
 
-def _nearest_for(part: team.Part, unit: Floats, k: int) -> tuple[Ints, str]:
+def _nearest_for(part: team.Part, unit: Floats, k: int) -> Ints:
     import torch
 
-    rows, note = np.arange(part.rank, len(unit), part.ranks), ""
+    rows = np.arange(part.rank, len(unit), part.ranks)
     if _has_faiss_gpu():
         try:
             found = faiss_routes.exact_on_gpu(unit, rows, k, torch.cuda.current_device())
             sample = Sample(unit, rows, k)
             if (recall := sample.recall(found[sample.places])) > 0.99:
-                return found, note
+                return found
             reason = f"it found only {recall:.0%} of the true neighbors"
         except Exception as error:  # a broken build can raise anything
             reason = str(error).strip().partition("\n")[0]
-        note = f"faiss was not used ({reason}), so torch searched."
+        say(f"warning: torch searches instead of faiss: {reason}")
     try:
-        return with_torch(unit, rows, k, "cuda"), note
+        return with_torch(unit, rows, k, "cuda")
     finally:
         torch.cuda.empty_cache()  # training comes next
 

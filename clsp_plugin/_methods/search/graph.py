@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._data.errors import ClspError
+from ..._data.errors import ClspError, say
 from ..._data.inputs import Floats, Ints
 from . import exact, gpu
 from .cells import Cells
@@ -25,7 +25,6 @@ class Graph:
     route: str
     recall: float | None = None
     """Of an approximate route."""
-    warnings: tuple[str, ...] = ()
 
 
 def choose_route(rows: int, search: str) -> str:
@@ -37,30 +36,22 @@ def choose_route(rows: int, search: str) -> str:
 def find_graph(unit: Floats, k: int, route: str) -> Graph:
     if k == 0:
         return Graph(np.empty((len(unit), 0), np.int32), "exact")
-    warnings = []
-    if route == "faiss":
+    if route != "exact":
         try:
-            return _approximate(InvertedLists(unit), unit, k)
-        except Exception as error:  # a broken build can raise anything
-            warnings.append(f"faiss was not used, so the search was exact. {error}")
-    elif route == "approximate":
-        try:
-            return _approximate(Cells(unit), unit, k)
-        except _LowRecall as error:
-            warnings.append(f"The search was exact. {error}")
+            return _approximate(InvertedLists(unit) if route == "faiss" else Cells(unit), unit, k)
+        except Exception as error:
+            # A broken faiss can raise anything. Faults of our own must show.
+            if route != "faiss" and not isinstance(error, ClspError):
+                raise
+            say(f"warning: the search is exact instead of {route}. {error}")
     if len(unit) >= gpu.FEWEST_ROWS and gpu.is_available():
         try:
-            neighbors, notes = gpu.nearest(unit, k)
-            return Graph(neighbors, "exact on a GPU", None, (*warnings, *notes))
+            return Graph(gpu.nearest(unit, k), "exact on a GPU")
         except RuntimeError as error:
             if "out of memory" not in str(error):
                 raise
-            warnings.append("The GPU had too little free memory, so the CPU searched.")
-    return Graph(exact.nearest(unit, k), "exact", None, tuple(warnings))
-
-
-class _LowRecall(ClspError):
-    pass
+            say("warning: the GPU has too little free memory, so the CPU searches.")
+    return Graph(exact.nearest(unit, k), "exact")
 
 
 def _approximate(index: Cells | InvertedLists, unit: Floats, k: int) -> Graph:
@@ -69,4 +60,4 @@ def _approximate(index: Cells | InvertedLists, unit: Floats, k: int) -> Graph:
     for share in SHARES:
         if (recall := sample.recall(index.search(sample.rows, k, share))) >= WANTED_RECALL:
             return Graph(index.search(rows, k, share), index.route, recall)
-    raise _LowRecall(f"An approximate one would find only {recall:.0%} of the neighbors.")
+    raise ClspError(f"That would find only {recall:.0%} of the neighbors.")

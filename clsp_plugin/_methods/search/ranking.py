@@ -36,15 +36,16 @@ def nearest_among(unit: Floats, queries: Ints, k: int, among: Ints | None = None
         # Leave the row out by its index: with duplicates it need not be its own nearest.
         own = some if among is None else np.searchsorted(among, some)
         similarity[np.arange(len(some)), own] = -np.inf
-        columns = _top_columns(similarity, k)
-        values = np.take_along_axis(similarity, columns, axis=1)
-        return best_rows(to_keys(values, columns if among is None else among[columns]), k)
+        columns = best_columns(similarity, k)
+        return columns if among is None else among[columns].astype(np.int32)
 
     step = min(max(_CELLS // len(points), 64), 1024)
     return joined(search, np.split(queries, range(step, len(queries), step)))
 
 
-def _top_columns(similarity: Floats, k: int) -> Ints:
+def best_columns(similarity: Floats, k: int) -> Ints:
+    if k == 1:
+        return similarity.argmax(axis=1)[:, None].astype(np.int32)
     columns = np.empty((len(similarity), k), dtype=np.int64)
     # A few lines at a time stay in the processor's cache.
     step = max(2**16 // similarity.shape[1], 1)
@@ -57,4 +58,4 @@ def _top_columns(similarity: Floats, k: int) -> Ints:
             room = k - above.sum(axis=1, keepdims=True)
             cells = np.flatnonzero(above | (tied & (tied.cumsum(axis=1) <= room)))
         columns[start : start + step] = cells.reshape(-1, k) % lines.shape[1]
-    return columns
+    return best_rows(to_keys(np.take_along_axis(similarity, columns, axis=1), columns), k)
