@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
-from cases import REFERENCES, Data, load, missed
+from cases import Data, load, missed
 from tabulate import tabulate
 
 from clsp_plugin import ClspWarning, evaluate, prune
@@ -142,8 +142,7 @@ def large(folder: Path) -> Rows:
 
 def approximate(folder: Path) -> Rows:
     for case in ("cifar10-uniform-0.4", "cifar100-uniform-0.1"):
-        goal = REFERENCES[case]
-        for name, options in {"vote": {"k": goal.k, "tau": goal.tau}, "auto": {}}.items():
+        for name, options in METHODS.items():
             truth = None
             for search in ("exact", "approximate", "faiss"):
                 ours = timed(partial(pruned, search=search, **options), partial(load, folder, case))

@@ -28,6 +28,7 @@ def features(images, extractor):
         (COLOUR, lambda x: [torch.tensor(image) / 255 for image in x]),
         (GREY, lambda x: torch.tensor(x)[:, None] / 255),
         (GREY, lambda x: x[..., None]),
+        (GREY, lambda x: [Image.fromarray(image / np.float32(255)) for image in x]),
     ],
 )
 def test_every_layout_gives_the_same_pixels_and_keys(plain, form):

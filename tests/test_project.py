@@ -2,17 +2,35 @@
 
 import ast
 import configparser
+import dataclasses
+import importlib
 import re
+import shlex
 
 import pytest
 
 import clsp_plugin
+from clsp_plugin._cli import build_parser
+from clsp_plugin._data.settings import Settings
 
 from .helpers import ROOT, python
 from .upstream.cases import SCRIPTS
 
-LAYERS = ["_data", "_work", "_methods", "_features", "_plugins", "_records", "_runs", "_formats", "_host", "_compare", "_bench", "_cli"]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+LAYERS = [
+    "_data",
+    "_work",
+    "_methods",
+    "_features",
+    "_plugins",
+    "_records",
+    "_runs",
+    "_formats",
+    "_host",
+    "_compare",
+    "_bench",
+    "_cli",
+]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
 def python_blocks(page):
@@ -59,3 +77,29 @@ def test_the_manual_lists_the_commands_that_the_upstream_tests_run():
     manual = (ROOT / "docs/adapters.md").read_text()
     for case in SCRIPTS:
         assert f"`python {case.command.format(repo='$PWD')} --clsp`" in manual
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_links_of_a_page_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        file = page.parent / target if target else page
+        assert file.exists(), target
+        headings = re.findall(r"^#+ (.*)", file.read_text(), re.M) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_every_command_in_the_manual_parses():
+    text = "\n".join(page.read_text() for page in PAGES)
+    commands = re.findall(r"^clsp (.*?)(?:#.*)?$", text, re.M)
+    assert len(commands) > 5
+    for command in commands:
+        assert build_parser().parse_args(shlex.split(command)).run
+
+
+def test_the_manual_lists_every_flag_and_public_module():
+    flags, api = ((ROOT / f"docs/{name}.md").read_text() for name in ("flag", "api"))
+    for field in dataclasses.fields(Settings):
+        assert f"`--clsp-{field.name.replace('_', '-')} " in flags
+    for file in (ROOT / "clsp_plugin").glob("[!_]*.py"):
+        for name in importlib.import_module(f"clsp_plugin.{file.stem}").__all__:
+            assert f"`{name}`" in api

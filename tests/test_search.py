@@ -170,8 +170,8 @@ def test_an_approximate_search_tells_its_true_recall(search, capsys):
     pairs = zip(result.neighbors, truth.neighbors, strict=True)
     recall = np.mean([len(set(ours) & set(theirs)) for ours, theirs in pairs]) / 50
     assert (result.search, truth.recall) == (search, None)
-    assert 0.9 <= result.recall < 1
-    assert result.recall == pytest.approx(recall, abs=0.02)
+    assert 0.99 <= result.recall <= 1
+    assert result.recall == pytest.approx(recall, abs=0.005)
     assert f"recall {result.recall:.3f}" in capsys.readouterr().err
     assert not (result.neighbors == np.arange(6000)[:, None]).any()
 

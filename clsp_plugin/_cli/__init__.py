@@ -12,7 +12,7 @@ from . import bench, compare, demo, doctor, explain, plugins, prune, report, run
 _COMMANDS = (demo, prune, sample, report, explain, run, compare, bench, plugins, doctor)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="clsp", description="Candidate label set pruning.")
     parser.add_argument("--version", action="version", version=f"clsp-plugin {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -23,7 +23,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         )
         module.add_arguments(command)
         command.set_defaults(run=module.run)
-    options = parser.parse_args(arguments)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = build_parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names may be in any script
     try:

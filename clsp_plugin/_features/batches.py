@@ -6,10 +6,10 @@ import numpy as np
 
 from .._data.errors import ClspError, say
 from .._data.inputs import Floats, to_numpy
+from .._work.prefetch import WORKERS, map_ahead
 from .extractor import Encode
 from .images import Images
 from .pixels import Pixels
-from .threads import WORKERS, map_ahead
 
 BATCH = 32
 # Of decoded pixels, for the batch and again for those that wait. Big photos make short batches.

@@ -14,9 +14,9 @@ from .._data.cache import cache_dir, digest
 from .._data.errors import ClspError
 from .._data.files import atomic_write
 from .._data.inputs import read_only, to_numpy
+from .._work.prefetch import map_ahead
 from .photos import File, file_bytes, from_pil, read_photo
 from .pixels import Pixels, channels_last, to_uint8
-from .threads import map_ahead
 
 T = TypeVar("T")
 

@@ -51,7 +51,7 @@ def read_photo(file: File, side: int | None = None) -> Pixels:
 
 
 def from_pil(image: Image.Image) -> Pixels:
-    return _plain(_upright(image))
+    return (_from_32_bits if image.mode == "F" else _plain)(_upright(image))
 
 
 def _checked(file: File) -> Path:

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import wrapt
 
-from .._data.errors import ClspError, say
+from .._data.errors import say
 from .._data.settings import Settings, to_settings
 from .._plugins.registry import installed
 from . import detection, flags, seeding
@@ -33,8 +33,8 @@ def activate() -> None:
     program = detection.module_file(module) if module else Path(sys.argv[0])
     repo = _find_repo(program, settings, ledger)
     wants_help = asks_for_help(sys.argv[1:])
-    if not (repo or ledger or wants_help or detection.may_start_others(program)):
-        raise ClspError(detection.unknown_repo(_folder_of(program), settings.adapter))
+    if not (repo or ledger or wants_help):
+        detection.refuse_unless_launcher(program, settings.adapter)
 
     ledger = ledger or Ledger.open(merged)
     ledger.options = merged
@@ -45,7 +45,7 @@ def activate() -> None:
     must_prune = False
     if repo:
         ledger.adapter, ledger.root = repo.adapter.name, str(repo.root)
-        must_prune = is_script and _folder_of(program).is_relative_to(repo.root)
+        must_prune = is_script and detection.folder_of(program).is_relative_to(repo.root)
     if must_prune or not ledger.command:
         ledger.command = [sys.executable, *sys.orig_argv[1:]]
     ledger.export()
@@ -64,10 +64,6 @@ def check_request(settings: Settings) -> None:
     for name in installed().broken:
         say(f"warning: {installed().describe_broken(name)}")
     flags.check_early(settings)
-
-
-def _folder_of(program: Path | None) -> Path:
-    return program.resolve().parent if program and program.is_file() else Path.cwd()
 
 
 def _find_repo(program: Path | None, settings: Settings, ledger: Ledger | None) -> Repo | None:

@@ -71,11 +71,14 @@ def find_repo(folders: Sequence[Path], name: str | None) -> Repo | None:
     return None
 
 
-def may_start_others(program: Path | None) -> bool:
-    """A launcher belongs to no repo, and only its children can tell what it trains."""
-    if program is None or not program.is_file():
-        return False
-    return bool(_STARTS_PROGRAMS.search(program.read_bytes()))
+def folder_of(program: Path | None) -> Path:
+    return program.resolve().parent if program and program.is_file() else Path.cwd()
+
+
+def refuse_unless_launcher(program: Path | None, name: str | None) -> None:
+    """For a program of no known repo. Only a launcher's children can tell what it trains."""
+    if not (program and program.is_file() and _STARTS_PROGRAMS.search(program.read_bytes())):
+        raise ClspError(unknown_repo(folder_of(program), name))
 
 
 def unknown_repo(folder: Path, name: str | None) -> str:

@@ -32,11 +32,9 @@ def launch(words: list[str], options: dict[str, Any]) -> int:
     settings = to_settings(options)
     check_request(settings)
     wants_help = asks_for_help(command)
-    if command[0] == sys.executable and Path(command[1]).is_file() and not wants_help:
-        repo = detection.find_repo(detection.search_folders(command), settings.adapter)
-        if not (repo or detection.may_start_others(Path(command[1]))):
-            folder = Path(command[1]).resolve().parent
-            raise ClspError(detection.unknown_repo(folder, settings.adapter))
+    is_script = command[0] == sys.executable and Path(command[1]).is_file() and not wants_help
+    if is_script and not detection.find_repo(detection.search_folders(command), settings.adapter):
+        detection.refuse_unless_launcher(Path(command[1]), settings.adapter)
 
     ledger = Ledger.open(options)
     ledger.export()

@@ -22,7 +22,8 @@ _LONGEST_CELL = 2**24
 
 def read(path: Path, options: ReadOptions) -> Table:
     decoded = read_text(path, options.encoding)
-    raw = io.StringIO(decoded.text, newline="").readlines()
+    # Fixed-width exports pad with NUL, which Python 3.10's reader refuses.
+    raw = io.StringIO(decoded.text.replace("\0", ""), newline="").readlines()
     csv.field_size_limit(_LONGEST_CELL)
     delimiter = max(DELIMITERS, key=lambda one: _fit(raw, one, options))
     # By first line: its cells and its last line, since a quoted cell may hold line breaks.

@@ -13,7 +13,9 @@ from .recall import Sample
 
 # From here on a CPU searches approximately, unless told otherwise.
 MOST_EXACT_ROWS = 200_000
-WANTED_RECALL = 0.9
+# Misses fall on outlying rows, whose labels are the ones at risk: at 0.92, vote lost a quarter
+# more true labels on CIFAR.
+WANTED_RECALL = 0.99
 # Of all rows, those that each is compared with. Beyond the last, exact search costs little more.
 SHARES = 2.0 ** np.arange(-9, -1.9, 0.5)
 
@@ -60,4 +62,4 @@ def _approximate(index: Cells | InvertedLists, unit: Floats, k: int) -> Graph:
     for share in SHARES:
         if (recall := sample.recall(index.search(sample.rows, k, share))) >= WANTED_RECALL:
             return Graph(index.search(rows, k, share), index.route, recall)
-    raise ClspError(f"That would find only {recall:.0%} of the neighbors.")
+    raise ClspError(f"That would find only {recall:.1%} of the neighbors.")

@@ -1,0 +1,76 @@
+"""Time what the flag adds to a repeated run on 50,000 images. Exits with 1 from 5 seconds on.
+
+python benchmarks/flag.py DATA
+
+The script is the tests' small stand-in for PiCO. Its images are noise, and the cache is given
+CIFAR-100's real features for them: a repeated run loads no model, so it cannot tell.
+"""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from cases import load
+
+from clsp_plugin._data.settings import DEFAULT_EXTRACTOR
+from clsp_plugin._features.images import Images
+from clsp_plugin._features.store import FeatureStore
+from clsp_plugin._plugins.registry import installed
+
+HOST = Path(__file__).resolve().parent.parent / "tests/hosts/pico"
+LIMIT_SECONDS = 5
+ROUNDS = 5
+
+SCRIPT = """
+import torch
+from utils.cifar10 import load_cifar10
+
+_, matrix, _, _ = load_cifar10(partial_rate=0.1, batch_size=256)
+(matrix * torch.ones(1, requires_grad=True)).sum().backward()
+"""
+DATA_MODULE = """
+import numpy, torch
+
+def examples(rate):
+    data = numpy.load("data.npz")
+    return data["images"], torch.tensor(data["sets"]).float(), torch.tensor(data["labels"])
+"""
+
+
+def prepare(data_folder: Path, repo: Path) -> None:
+    shutil.copytree(HOST, repo)
+    (repo / "short.py").write_text(SCRIPT)
+    (repo / "toy.py").write_text(DATA_MODULE)
+    features, sets, labels = load(data_folder, "cifar100-uniform-0.1")
+    images = np.random.default_rng(0).integers(256, size=(len(sets), 32, 32, 3), dtype=np.uint8)
+    np.savez(repo / "data.npz", images=images, sets=sets, labels=labels.astype(int))
+    store = FeatureStore(installed().extractor(DEFAULT_EXTRACTOR).identity)
+    store.write(Images(images).keys, features.astype(np.float32), probe=np.ones(1))
+
+
+def seconds(repo: Path, *flags: str) -> float:
+    started = time.perf_counter()
+    subprocess.run([sys.executable, "short.py", *flags], cwd=repo, check=True, capture_output=True)
+    return time.perf_counter() - started
+
+
+def main(data_folder: Path) -> int:
+    with tempfile.TemporaryDirectory() as temporary:
+        os.environ["CLSP_CACHE_DIR"] = str(Path(temporary, "cache"))
+        prepare(data_folder, repo := Path(temporary, "repo"))
+        first = seconds(repo, "--clsp")
+        pairs = [(seconds(repo), seconds(repo, "--clsp")) for _ in range(ROUNDS)]
+    bare, repeated = map(statistics.median, zip(*pairs, strict=True))
+    print(f"The script alone takes {bare:.1f} s. With its features cached, the flag adds")
+    print(f"{first - bare:.1f} s the first time, and {repeated - bare:.1f} s from then on.")
+    return int(repeated - bare >= LIMIT_SECONDS)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main(Path(sys.argv[1])) if len(sys.argv) == 2 else __doc__)
