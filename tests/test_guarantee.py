@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from clsp_plugin import ClspError, evaluate, prune, sample_to_verify
-from clsp_plugin._methods.guarantee import certified
+from clsp_plugin._data.sets import Sets
+from clsp_plugin._methods.guarantee import Verified, keep_certified
 
 from .helpers import clusters
 
@@ -17,11 +18,11 @@ def known(rows):
 
 def test_the_guarantee_is_exact_over_every_possible_sample():
     """The worst case: each removal destroys a true label."""
-    sets, order = np.ones((14, 2), dtype=bool), np.arange(14) * 2
+    sets, order = Sets.of(np.ones((14, 2))), np.arange(14) * 2
     samples = [np.array(rows) for rows in itertools.combinations(range(14), 6)]
     broken = 0
     for rows in samples:
-        kept = certified(sets, order, (rows, np.zeros(6, int)), max_error=0.5, confidence=0.8)
+        kept = sets.dense(keep_certified(sets, order, Verified(rows, np.zeros(6, int), 0.8), 0.5))
         broken += np.mean(~np.delete(kept[:, 0], rows)) > 0.5
     assert 0.05 < broken / len(samples) <= 0.2
 

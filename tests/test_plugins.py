@@ -87,7 +87,7 @@ def test_a_misspelt_hook_is_refused():
 def test_features_are_computed_only_on_use():
     dataset = PartialLabelDataset(SETS, images=["missing.png"] * 300)
     assert len(dataset) == 300
-    with pytest.raises(ClspError, match="Cannot read"):
+    with pytest.raises(ClspError, match=r"missing\.png \(row 0\): no such file"):
         _ = dataset.features
 
 

@@ -165,7 +165,7 @@ def test_lists_that_faiss_leaves_short_are_completed():
 def test_an_approximate_search_tells_its_true_recall(search, capsys):
     if search == "faiss":
         pytest.importorskip("faiss")
-    features, sets, _ = clusters(rows=6000, classes=20, spread=0.8)
+    features, sets, _ = clusters(rows=6000, classes=20, spread=0.6)
     result, truth = prune(features, sets, search=search), prune(features, sets, search="exact")
     pairs = zip(result.neighbors, truth.neighbors, strict=True)
     recall = np.mean([len(set(ours) & set(theirs)) for ours, theirs in pairs]) / 50

@@ -122,7 +122,8 @@ def test_every_way_of_writing_a_list_comes_back_that_way(read, form):
 
 def test_stray_spaces_case_and_accents_do_not_make_classes(read):
     decomposed = unicodedata.normalize("NFD", "café")
-    source = read(table(" Cat ;café;", "cat;;\u200bcat", f"\uff43at;\xa0{decomposed} ", "cat\0"))
+    text = table(" Cat ;café;", "cat;;\u200bcat", f"\uff43at;\xa0{decomposed} ")
+    source = read(text + "3,cat\0")
     assert sets_of(source) == [{"cat", "café"}, {"cat"}] * 2
     assert "letter case" in source.warnings[0]
 

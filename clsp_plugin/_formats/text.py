@@ -41,7 +41,10 @@ def read_text(path: Path, encoding: str | None) -> Decoded:
 
 
 def _encoding_of(data: bytes) -> str:
-    # Valid UTF-8 is no accident, but guessing by letter frequency can pass it over.
+    # A mark or valid UTF-8 is no accident, but guessing by letter frequency can pass them over.
+    for marked in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
+        if data.startswith(BOM.encode(marked)):
+            return marked
     with suppress(UnicodeDecodeError):
         if "\0" not in data.decode()[:8]:
             return "utf-8"

@@ -45,8 +45,11 @@ def read(path: Path) -> Bundle:
         file.write(new.getvalue()[:_HEADER_BYTES])
         # The other variables are copied unread, so they stay exactly as they were.
         with path.open("rb") as old:
-            for other, variable in scipy.io.matlab.varmats_from_mat(old):
-                file.write((new if other == name else variable).getvalue()[_HEADER_BYTES:])
+            old.seek(_HEADER_BYTES)
+            for other, _, _ in contents:
+                tag = old.read(8)  # its type, then its length
+                variable = tag + old.read(int.from_bytes(tag[4:], "little"))
+                file.write(new.getvalue()[_HEADER_BYTES:] if other == name else variable)
 
     return Bundle(path, [name for name, _, _ in contents], load, write)
 
