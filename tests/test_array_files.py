@@ -150,7 +150,8 @@ def test_the_fields_mat_files(save, kind, key, flip):
     assert np.array_equal(new.features, FEATURES)
     assert new.found == source.found
     if save is scipy.io.savemat:
-        assert type(scipy.io.loadmat("new-data.mat")[key]) in (type(sets), scipy.sparse.csc_array)
+        stored = scipy.io.loadmat("new-data.mat")[key]
+        assert scipy.sparse.issparse(stored) == scipy.sparse.issparse(sets)
 
 
 @pytest.mark.parametrize("width", [3, 4, 12])
