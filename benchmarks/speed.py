@@ -6,6 +6,8 @@ Each timing has a process of its own, whose peak memory includes the data and th
 """
 
 import argparse
+import contextlib
+import io
 import multiprocessing
 import resource
 import time
@@ -46,7 +48,8 @@ def timed(route: Callable[[Data], Any], make: Callable[[], Data]) -> Timing:
 def _time(route: Callable[[Data], Any], make: Callable[[], Data]) -> Timing:
     warnings.simplefilter("ignore", ClspWarning)
     data = make()
-    route(Data(*(part[:2000] for part in data)))  # imports
+    with contextlib.redirect_stderr(io.StringIO()):  # a first small run does the imports
+        route(Data(*(part[:2000] for part in data)))
     started = time.perf_counter()
     result = route(data)
     seconds = time.perf_counter() - started

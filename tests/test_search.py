@@ -14,7 +14,7 @@ from clsp_plugin._data import sets as sets_module
 from clsp_plugin._methods import neighbors
 from clsp_plugin._methods import prune as prune_module
 from clsp_plugin._methods.estimation import rounds
-from clsp_plugin._methods.search import exact, faiss_routes, gpu, graph
+from clsp_plugin._methods.search import cells, exact, faiss_routes, gpu, graph
 
 from .helpers import clusters, python, read_record
 
@@ -165,7 +165,7 @@ def test_lists_that_faiss_leaves_short_are_completed():
 def test_an_approximate_search_tells_its_true_recall(search, capsys):
     if search == "faiss":
         pytest.importorskip("faiss")
-    features, sets, _ = clusters(rows=6000, classes=20, spread=0.6)
+    features, sets, _ = clusters(rows=6000, classes=20, spread=0.8)
     result, truth = prune(features, sets, search=search), prune(features, sets, search="exact")
     pairs = zip(result.neighbors, truth.neighbors, strict=True)
     recall = np.mean([len(set(ours) & set(theirs)) for ours, theirs in pairs]) / 50
@@ -174,6 +174,26 @@ def test_an_approximate_search_tells_its_true_recall(search, capsys):
     assert result.recall == pytest.approx(recall, abs=0.005)
     assert f"recall {result.recall:.3f}" in capsys.readouterr().err
     assert not (result.neighbors == np.arange(6000)[:, None]).any()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("k", "share"), [(1, 1), (30, 1), (1499, 0.01)])
+def test_cells_that_visit_everything_are_exact_up_to_ties(kind, k, share):
+    unit, rows = lattice(kind), np.arange(1500)[:, None]
+    found, similarity = cells.Cells(unit).search(rows[:, 0], k, share), unit @ unit.T
+    assert np.array_equal(similarity[rows, found], similarity[rows, by_sorting(unit, k)])
+    assert all(len({row, *near}) == k + 1 for row, near in enumerate(found.tolist()))
+
+
+def test_an_approximate_search_does_not_neglect_outlying_rows():
+    features = clusters(rows=8000, classes=40, spread=0.5, width=32)[0]
+    features[:200] = np.random.default_rng(1).normal(size=(200, 32))
+    unit = neighbors.unit_rows(features)
+    found = graph.find_graph(unit, 20, "approximate")
+    pairs = zip(found.neighbors[:200], exact.nearest(unit, 20), strict=False)
+    assert found.route == "approximate"
+    # faiss, which gives every row the same effort, finds 0.75 of these.
+    assert np.mean([len(set(ours) & set(theirs)) for ours, theirs in pairs]) / 20 > 0.8
 
 
 def test_large_data_is_searched_approximately_and_recorded(monkeypatch, tmp_path, capsys):

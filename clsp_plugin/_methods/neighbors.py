@@ -14,7 +14,7 @@ from .._work.blocks import each
 from .search.graph import Graph, choose_route, find_graph
 
 # Raise it when a route's results change, so that cached graphs are not reused.
-REVISION = 1
+REVISION = 2
 # Standard deviations. A column that is nearly always zero would otherwise dominate its few rows.
 CLIP = 5.0
 

@@ -1,99 +1,112 @@
-"""Approximate search: cluster the rows into cells, and compare each cell with those near it.
+"""Approximate search: cluster the rows into cells, and compare each row with some of them.
 
-The rows of a cell share their candidates, so all the work is in matrix products.
+A row's nearest cells give it a floor: the similarity of its kth neighbor so far. It then visits
+every cell whose center comes within a margin of that floor. So an outlying row, whose floor is low
+and whose label is most at risk, visits the most. Many rows visit a cell at once, in one product.
 """
-
-from typing import Any
 
 import numpy as np
 import scipy.sparse
 
-from ..._data.inputs import Floats, Ints
+from ..._data.inputs import Floats, Ints, Mask
 from ..._data.sets import row_blocks
 from ..._work import team
 from ..._work.blocks import each, joined
-from .ranking import best_columns, nearest_among
+from .ranking import Shortlists, best_columns
 
 ROWS_PER_CELL = 200
+# Near duplicates gather in one cell, however many they are. It is cut into pieces of this size.
+_MOST_ROWS_PER_CELL = 2 * ROWS_PER_CELL
 _TRAINING_ROWS_PER_CELL = 40
 _ITERATIONS = 6
-_VOTES = 16
+_FIRST_ROWS_PER_NEIGHBOR = 4
+_ROWS_FOR_THE_MARGIN = 400
 
 
 class Cells:
     route = "approximate"
 
     def __init__(self, unit: Floats) -> None:
-        self._unit = unit
-        self._centers = _centers(unit, max(len(unit) // ROWS_PER_CELL, 1))
-        choices = _nearest_centers(unit, self._centers, min(_VOTES, len(self._centers)))
-        self._cell = choices[:, 0]
-        self._near_cells = self._rank_cells(choices)
-        self._sizes = np.bincount(self._cell, minlength=len(self._centers))
-        self._members = np.split(np.argsort(self._cell, kind="stable"), np.cumsum(self._sizes)[:-1])
+        centers = _centers(unit, max(len(unit) // ROWS_PER_CELL, 1))
+        self._unit, self._cell = unit, _nearest_centers(unit, centers)
+        order = np.argsort(self._cell, kind="stable")
+        self._members = [
+            piece
+            for rows in np.split(order, np.flatnonzero(np.diff(self._cell[order])) + 1)
+            for piece in np.array_split(rows, -(-len(rows) // _MOST_ROWS_PER_CELL))
+        ]
+        self._centers = centers[[self._cell[members[0]] for members in self._members]]
 
     def search(self, rows: Ints, k: int, share: float) -> Ints:
-        """The neighbors of `rows`, each found among about this share of all rows."""
+        """The neighbors of `rows`, which are compared with this share of all rows on average."""
+        # Rows of one cell visit much the same cells, which makes for large products.
         order = np.argsort(self._cell[rows], kind="stable")
-        groups = np.split(order, np.flatnonzero(np.diff(self._cell[rows][order])) + 1)
-        neighbors = np.empty((len(rows), k), np.int32)
-        job: tuple[Any, ...] = self, rows, groups, k, share
+        step = min(max(len(rows) // 32, 1024), 8192)
+        blocks = np.split(rows[order], range(step, len(rows), step))
+        job = blocks, k, self._margin(k, share)
         is_trial = len(rows) < len(self._unit)  # not worth sending the features to other ranks
-        for part in [_search(team.ALONE, *job)] if is_trial else team.share(_search, *job):
-            for group, found in part:
-                neighbors[group] = found
+        parts = [self._search(team.ALONE, *job)] if is_trial else team.share(self._search, *job)
+        neighbors = np.empty((len(rows), k), np.int32)
+        for index, found in (pair for part in parts for pair in part):
+            neighbors[order[index * step :][:step]] = found
         return neighbors
 
-    def near(self, row: int, wanted: int) -> Ints:
-        """At least `wanted` rows: those of this row's cell, and of the cells that they are near."""
-        cells = self._near_cells[self._cell[row]]
-        enough = np.searchsorted(np.cumsum(self._sizes[cells]), wanted) + 1
-        return np.sort(np.concatenate([self._members[cell] for cell in cells[:enough]]))
+    def _search(
+        self, part: team.Part, blocks: list[Ints], k: int, margin: float
+    ) -> list[tuple[int, Ints]]:
+        def search(index: int) -> tuple[int, Ints]:
+            best, gaps = self._start(blocks[index], k)
+            self._visit(blocks[index], gaps <= margin, best)
+            return index, best.rows()
 
-    def _rank_cells(self, choices: Ints) -> Ints:
-        """Each row votes for its nearest cells, with weights that fall steeply."""
-        weights = np.tile(1 / np.arange(1, choices.shape[1] + 1) ** 2, (len(choices), 1))
-        count = len(self._centers)
-        pairs = self._cell.repeat(choices.shape[1]), choices.ravel()
-        votes = scipy.sparse.csr_matrix((weights.ravel(), pairs), shape=(count, count))
+        return each(search, part.of(range(len(blocks))))
 
-        def rank(block: slice) -> Ints:
-            # The centers' own similarity orders the cells that got no vote.
-            scores = votes[block].toarray() + 1e-3 * self._centers[block] @ self._centers.T
-            scores[np.arange(len(scores)), np.arange(count)[block]] = np.inf
-            return np.argsort(-scores, axis=1).astype(np.int32)
+    def _start(self, rows: Ints, k: int) -> tuple[Shortlists, Floats]:
+        """The best of each row's nearest cells, and how far each other center is below those."""
+        closeness = self._unit[rows] @ self._centers.T
+        count = min(_FIRST_ROWS_PER_NEIGHBOR * k // ROWS_PER_CELL + 2, len(self._centers))
+        nearest = np.zeros(closeness.shape, bool)
+        np.put_along_axis(nearest, best_columns(closeness, count), True, axis=1)
+        best = Shortlists(len(rows), k, _MOST_ROWS_PER_CELL)
+        self._visit(rows, nearest, best)
+        best.trim(np.arange(len(rows)))
+        gaps = np.subtract(best.floors[:, None], closeness, out=closeness)
+        gaps[nearest] = np.inf
+        return best, gaps
 
-        return joined(rank, row_blocks(count, count))
+    def _visit(self, rows: Ints, visits: Mask, best: Shortlists) -> None:
+        points, by_cell = self._unit[rows], np.ascontiguousarray(visits.T)
+        for cell in np.flatnonzero(by_cell.any(axis=1)):
+            lines, members = np.flatnonzero(by_cell[cell]), self._members[cell]
+            similarity = points[lines] @ self._unit[members].T
+            # Leave each row out by its index: with duplicates it need not be its own nearest.
+            places = np.searchsorted(members, rows[lines]).clip(max=len(members) - 1)
+            own = np.flatnonzero(members[places] == rows[lines])
+            similarity[own, places[own]] = -np.inf
+            best.offer(lines, members, similarity)
+
+    def _margin(self, k: int, share: float) -> float:
+        sample = np.random.default_rng(0).permutation(len(self._unit))[:_ROWS_FOR_THE_MARGIN]
+        gaps = self._start(sample, k)[1].ravel()
+        order = np.argsort(gaps)
+        sizes = np.array([len(members) for members in self._members])
+        visited = np.cumsum(sizes[order % len(sizes)])
+        # Similarities span 2, so a wider margin would only add the cells already visited.
+        return min(float(gaps[order[np.searchsorted(visited, share * visited[-1])]]), 2.0)
 
 
-def _search(
-    part: team.Part, index: Cells, rows: Ints, groups: list[Ints], k: int, share: float
-) -> list[tuple[Ints, Ints]]:
-    wanted = max(int(share * len(index._unit)), k + 1)
-
-    def search(group: Ints) -> tuple[Ints, Ints]:
-        among = index.near(rows[group[0]], wanted)
-        return group, nearest_among(index._unit, rows[group], k, among)
-
-    return each(search, part.of(groups))
-
-
-def _nearest_centers(points: Floats, centers: Floats, count: int) -> Ints:
+def _nearest_centers(points: Floats, centers: Floats) -> Ints:
     blocks = row_blocks(len(points), len(centers))
-    return joined(lambda block: best_columns(points[block] @ centers.T, count), blocks)
+    return joined(lambda block: (points[block] @ centers.T).argmax(axis=1), blocks)
 
 
 def _centers(unit: Floats, count: int) -> Floats:
     """k-means on the sphere."""
-    sample = unit[
-        np.random.default_rng(0).permutation(len(unit))[: count * _TRAINING_ROWS_PER_CELL]
-    ]
-    centers, places = sample[:count], np.arange(len(sample))
+    chosen = np.random.default_rng(0).permutation(len(unit))[: count * _TRAINING_ROWS_PER_CELL]
+    sample, places = unit[chosen], np.arange(len(chosen))
+    centers, ones = sample[:count], np.ones(len(sample), np.float32)
     for _ in range(_ITERATIONS):
-        owners = (
-            np.ones(len(sample), np.float32),
-            (_nearest_centers(sample, centers, 1)[:, 0], places),
-        )
+        owners = ones, (_nearest_centers(sample, centers), places)
         sums = scipy.sparse.csr_matrix(owners, shape=(count, len(sample))) @ sample
         lengths = np.linalg.norm(sums, axis=1, keepdims=True)
         centers = np.where(lengths > 0, sums / np.maximum(lengths, 1e-30), centers)

@@ -16,7 +16,7 @@ from scipy.special import bdtrc
 from ..._data.inputs import Floats, Ints
 from ..._work import team
 from ..._work.blocks import each, joined, stream
-from .ranking import Keys, best_rows, nearest_among, to_keys
+from .ranking import WORST, Keys, best_rows, nearest_of_all, to_keys
 
 TILE = 1024
 SAMPLED_SHARE = 1 / 32
@@ -37,7 +37,7 @@ class Hits(NamedTuple):
 def nearest(unit: Floats, k: int) -> Ints:
     rows = len(unit)
     if rows < max(FEWEST_ROWS, FEWEST_ROWS_PER_NEIGHBOR * k):
-        return nearest_among(unit, np.arange(rows), k)
+        return nearest_of_all(unit, np.arange(rows), k)
     floors = np.empty(rows, np.float32)
     for part in team.share(_floors, unit, k):
         for start, values in part:
@@ -56,7 +56,7 @@ def nearest(unit: Floats, k: int) -> Ints:
         return own[counts < k]
 
     if len(short := joined(rank, list(by_tile))):
-        neighbors[short] = nearest_among(unit, short, k)
+        neighbors[short] = nearest_of_all(unit, short, k)
     return neighbors
 
 
@@ -110,6 +110,6 @@ def _by_line(found: list[Hits], lines: int, k: int) -> tuple[Keys, Ints]:
     owners = np.concatenate([np.zeros(0, np.uint16), *(hits.lines for hits in found)])
     keys = np.concatenate([np.zeros(0, np.uint64), *(hits.keys for hits in found)])
     counts = np.bincount(owners, minlength=lines)
-    table = np.full((lines, max(k, counts.max())), np.iinfo(np.uint64).max, np.uint64)
+    table = np.full((lines, max(k, counts.max())), WORST)
     table[np.arange(table.shape[1]) < counts[:, None]] = keys[np.argsort(owners, kind="stable")]
     return table, counts

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._data.errors import ClspError, import_extra
 from ..._data.inputs import Floats, Ints
-from .ranking import best_rows, nearest_among, to_keys
+from .ranking import best_rows, nearest_of_all, to_keys
 
 # The most neighbors that faiss finds on a GPU.
 GPU_LIMIT = 2048
@@ -61,6 +61,6 @@ def _search(index: Any, unit: Floats, rows: Ints, k: int) -> Ints:
         unusable = (found == some[:, None]) | (found < 0)
         best = best_rows(to_keys(np.where(unusable, -np.inf, similarities), found.clip(0)), k)
         if len(short := np.flatnonzero(unusable.sum(axis=1) > 1)):
-            best[short] = nearest_among(unit, some[short], k)
+            best[short] = nearest_of_all(unit, some[short], k)
         neighbors[start : start + len(some)] = best
     return neighbors

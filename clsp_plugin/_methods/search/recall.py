@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._data.inputs import Floats, Ints
-from .ranking import nearest_among
+from .ranking import nearest_of_all
 
 SAMPLED_ROWS = 400
 
@@ -12,7 +12,7 @@ class Sample:
     def __init__(self, unit: Floats, rows: Ints, k: int) -> None:
         self.places = np.random.default_rng(1).permutation(len(rows))[:SAMPLED_ROWS]
         self.rows, self._unit = rows[self.places], unit
-        farthest = nearest_among(unit, self.rows, k)[:, -1]
+        farthest = nearest_of_all(unit, self.rows, k)[:, -1]
         self._floors = np.einsum("id,id->i", unit[self.rows], unit[farthest])
 
     def recall(self, found: Ints) -> float:
@@ -21,4 +21,4 @@ class Sample:
             np.count_nonzero(self._unit[np.unique(near)] @ self._unit[row] >= floor - 1e-6)
             for row, near, floor in zip(self.rows, found, self._floors, strict=True)
         ]
-        return sum(hits) / found.size
+        return float(sum(hits) / found.size)
