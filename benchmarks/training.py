@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 from layouts import Split, made, read_idx
 from tabulate import tabulate
-from training_cases import ARMS, CASES, CPU_CASES, PER_CLASS, SEEDS
+from training_cases import ARMS, CASES, PER_CLASS, SEEDS
 from training_models import linear_probe, train_generator
 
 from clsp_plugin import PartialLabelDataset
@@ -31,7 +31,7 @@ Trial = dict[str, Any]
 @cache
 def subsets(data: Path, name: str) -> tuple[Split, Split]:
     """Training and test images. RECORDS mislabels rows unless the classes are of one size."""
-    if name == "cifar10":
+    if name.startswith("cifar10"):
         arrays = np.load(data / "cifar10.npz")
         train, test = (Split(arrays[f"{s}_x"], arrays[f"{s}_y"]) for s in ("train", "test"))
     else:
@@ -75,7 +75,7 @@ class Benchmark:
             if case.data == "lost":
                 shutil.copyfile(self.data / "lost.mat", made(copy / "data") / "Lost.mat")
 
-    def compare(self, name: str, seed: int, workers: int) -> int:
+    def compare(self, name: str, seed: int) -> int:
         case, folder = CASES[name], self.work / name
         copy = folder / f"checkout{seed}"
         command = [sys.executable, "-m", "clsp_plugin", "compare", "--methods", ",".join(ARMS)]
@@ -84,10 +84,7 @@ class Benchmark:
         command += ["--weights", str(folder / "generator.pt")] if case.generator else []
         command += ["--", *case.command.format(seed=seed).split()]
         paths = [str(Path(__file__).resolve().parent / "reduced"), os.environ.get("PYTHONPATH")]
-        environment = os.environ | {
-            "PYTHONPATH": os.pathsep.join(filter(None, paths)),
-            "LOADER_WORKERS": str(workers),
-        }
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
         if name == "LWS":  # it reads its data from the home folder
             caches = os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))
             environment |= {"HOME": str(copy), "XDG_CACHE_HOME": caches}
@@ -162,9 +159,8 @@ def main() -> int:
     for folder in ("checkouts", "data", "work"):
         parser.add_argument(folder, type=lambda text: Path(text).resolve())
     parser.add_argument("only", nargs="?", choices=["run", "table"], help="default: both")
-    parser.add_argument("--cases", default=",".join(CPU_CASES), help=f"of {', '.join(CASES)}")
+    parser.add_argument("--cases", default=",".join(CASES), help="default: %(default)s")
     parser.add_argument("--jobs", type=int, default=1, help="trainings at a time")
-    parser.add_argument("--workers", type=int, default=0, help="loader processes per training")
     options = parser.parse_args()
     names = options.cases.split(",")
     if unknown := set(names) - set(CASES):
@@ -174,7 +170,7 @@ def main() -> int:
     if options.only != "table":
         for name in names:
             benchmark.prepare(name)
-        jobs = [(name, seed, options.workers) for seed in SEEDS for name in names]
+        jobs = [(name, seed) for seed in SEEDS for name in names]
         with ThreadPoolExecutor(options.jobs) as pool:
             statuses = list(pool.map(lambda job: benchmark.compare(*job), jobs))
     if options.only != "run":

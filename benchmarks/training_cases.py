@@ -9,7 +9,12 @@ from layouts import Split, write_cifar10, write_idx, write_processed
 SEEDS = (0, 1, 2)
 ARMS = ("none", "vote", "auto")
 # Training and test images of each class.
-PER_CLASS = {"fashion-mnist": (400, 200), "fashion-mnist-small": (100, 50), "cifar10": (1000, 200)}
+PER_CLASS = {
+    "fashion-mnist": (400, 200),
+    "fashion-mnist-small": (100, 50),
+    "cifar10": (200, 50),
+    "cifar10-small": (100, 50),
+}
 
 # The paper has no Fashion-MNIST, so these are its CIFAR-10 settings for such sets.
 UNIFORM_VOTE = "--k 150 --tau 0.6"
@@ -39,7 +44,10 @@ class Case:
     generator: Generator | None = None
 
 
-CPU_CASES = {
+# These repos print running means, so only a line per step ends on the whole epoch's.
+SCHEDULE = "--lr 0.01 --wd 1e-3 --cosine -b 16 -p 1"
+
+CASES = {
     "CC": Case(
         "RCCC",
         "fashion-mnist",
@@ -97,42 +105,37 @@ CPU_CASES = {
         "-m plench.train --data_dir data --dataset Lost --algorithm PRODEN --steps 1000 "
         "--checkpoint_freq 200 --skip_model_save --seed {seed} --trial_seed {seed}",
     ),
-}
-
-# These repos print running means, so only a line per step ends on the whole epoch's.
-SCHEDULE = "--lr 0.01 --wd 1e-3 --cosine -p 1"
-
-GPU_CASES = {
     "PiCO": Case(
         "PiCO",
-        "cifar10",
-        f"train.py --dataset cifar10 --partial_rate 0.6 --prot_start 1 {SCHEDULE} --epochs 3 "
-        "-b 128 --multiprocessing-distributed --world-size 1 --rank 0 --dist-url file:meeting "
-        "--seed {seed}",
+        "cifar10-small",
+        f"train.py --dataset cifar10 --partial_rate 0.6 --prot_start 1 {SCHEDULE} --epochs 2 "
+        "--moco_queue 256 --multiprocessing-distributed --world-size 1 --rank 0 "
+        "--dist-url file:meeting --seed {seed}",
         {"data": write_cifar10},
+        SMALL_VOTE,
     ),
     "ABLE": Case(
         "ABLE",
-        "cifar10",
-        "main.py --dataset cifar10 --temperature 0.1 --wd 1e-3 --cosine --epochs 1 --seed {seed}",
-        {"data": write_cifar10},
-        generator=Generator("utils.wide_resnet", "WideResNet", (28, 10, 10)),
+        "fashion-mnist-small",
+        "main.py --dataset fmnist --temperature 0.1 --wd 1e-3 --cosine -b 16 --epochs 2 "
+        "--seed {seed}",
+        {"data/FashionMNIST/raw": write_idx},
+        INSTANCE_VOTE,
+        Generator("utils.utils_mlp", "mlp_partialize", (784, 10)),
     ),
     "SoLar": Case(
         "SoLar",
         "cifar10",
-        "train.py --dataset cifar10 --partial_rate 0.5 --imb_ratio 50 --rho_range 0.2,0.6 "
-        f"{SCHEDULE} --est_epochs 2 --warmup_epoch 10 --epochs 11 --seed {{seed}}",
+        "train.py --dataset cifar10 --partial_rate 0.5 --imb_ratio 10 --rho_range 0.2,0.6 "
+        f"{SCHEDULE} --est_epochs 0 --warmup_epoch 2 --epochs 2 --seed {{seed}}",
         {"data": write_cifar10},
     ),
     "RECORDS": Case(
         "RECORDS-LTPLL",
         "cifar10",
-        "train.py --dataset cifar10_im --partial_rate 0.5 --imb_factor 0.02 --records "
-        f"{SCHEDULE} --epochs 12 -b 128 --multiprocessing_distributed --world_size 1 --rank 0 "
+        "train.py --dataset cifar10_im --partial_rate 0.5 --imb_factor 0.1 --records "
+        f"{SCHEDULE} --epochs 2 --multiprocessing_distributed --world_size 1 --rank 0 "
         "--dist_url file:meeting --seed {seed}",
         {"data": write_cifar10},
     ),
 }
-
-CASES = CPU_CASES | GPU_CASES

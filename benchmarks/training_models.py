@@ -37,12 +37,10 @@ def train_generator(generator: Generator, checkout: Path, train: Split, file: Pa
     sys.path.insert(0, str(checkout))
     sys.dont_write_bytecode = True
     torch.manual_seed(0)
-    device = "cuda" if torch.cuda.is_available() else "cpu"
     constructor = getattr(importlib.import_module(generator.module), generator.constructor)
-    network = constructor(*generator.arguments).to(device)
-    images = (torch.tensor(train.images, device=device) - generator.mean) / generator.std
-    images = images[:, None] if images.ndim == 3 else images.permute(0, 3, 1, 2)
-    labels = torch.tensor(train.labels, device=device)
+    network = constructor(*generator.arguments)
+    images = (torch.tensor(train.images).flatten(1) - generator.mean) / generator.std
+    labels = torch.tensor(train.labels)
     optimizer = torch.optim.Adam(network.parameters())
     for _ in range(generator.epochs):
         for rows in torch.randperm(len(labels)).split(100):
