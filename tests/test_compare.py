@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from clsp_plugin import ClspError
 from clsp_plugin._compare.presentation import table
 from clsp_plugin._compare.trials import Comparison, Trial
 
@@ -84,3 +85,10 @@ def test_a_version_1_comparison_still_resumes(tmp_path):
     comparison = Comparison(["python", "train.py"], {"k": 10}, None, folder)
     comparison.claim_folder()
     assert "61.50" in table([comparison.trial("none", 0)])
+
+
+def test_a_comparison_from_a_newer_release_asks_for_an_upgrade(tmp_path):
+    folder = shutil.copytree(SAMPLES / "comparison-v1", tmp_path / "new")
+    edit(folder / "plan.json", '"format_version": 1', '"format_version": 2')
+    with pytest.raises(ClspError, match="Upgrade clsp-plugin"):
+        Comparison(["python", "train.py"], {"k": 10}, None, folder).claim_folder()

@@ -61,6 +61,7 @@ class Noisy(TensorDataset):
         (IMAGES[:-1], {}, "59 images but 60"),
         (IMAGES, {"tua": 0.5}, "Did you mean tau"),
         (IMAGES, {"seed": 1}, "only applies to a script"),
+        (IMAGES, {"out": f"{__file__}/out"}, "Cannot write the record"),
     ],
 )
 def test_bad_input(data, options, message):

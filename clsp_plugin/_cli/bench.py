@@ -6,8 +6,8 @@ from pathlib import Path
 
 from .._data.errors import ClspError, say
 from .._data.settings import DEFAULT_EXTRACTOR, Settings, require_range
-from .._host.activation import check_request
 from .._records.folders import RUNS
+from .._runs.preflight import check_settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     extractors = arguments.extractor or [DEFAULT_EXTRACTOR]
     for extractor in extractors:
-        check_request(Settings(extractor=extractor, seed=arguments.seed, out=arguments.out))
+        check_settings(Settings(extractor=extractor, seed=arguments.seed, out=arguments.out))
     if arguments.rows is not None:
         require_range("--rows", arguments.rows, Integral, 200)
     if any(arguments.out.glob("*")) and not (arguments.out / "journal.json").exists():

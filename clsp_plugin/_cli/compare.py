@@ -6,9 +6,9 @@ from pathlib import Path
 from .._data.errors import ClspError, say
 from .._data.settings import to_settings
 from .._host import detection, flags
-from .._host.activation import check_request
 from .._host.launching import full_command
 from .._records.folders import RUNS
+from .._runs.preflight import check_settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
     trailing, words = flags.split_flags(arguments.command)
     options = flags.given_options(arguments) | (trailing or {})
     settings = to_settings(options)
-    check_request(settings)
+    check_settings(settings)
     named = arguments.methods.split(",") if arguments.methods else [str(settings.method)]
     methods = list(
         dict.fromkeys(["none", *(str(to_settings({"method": m}).method) for m in named)])

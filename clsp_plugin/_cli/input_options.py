@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .._data.errors import say
+from .._data.settings import flags_of
 from .._formats.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -21,8 +22,8 @@ def add_input(parser: argparse.ArgumentParser) -> None:
         help="the candidates: CSV, TSV, JSONL, Parquet, xlsx, npz, npy, pt or mat",
     )
     group = parser.add_argument_group("reading the input (an error says when one is needed)")
-    for field in fields(ReadOptions):
-        group.add_argument(f"--{field.name.replace('_', '-')}", **field.metadata)
+    for flag, field in flags_of(ReadOptions).items():
+        group.add_argument(flag, **field.metadata)
 
 
 def read_input(arguments: argparse.Namespace) -> Source:

@@ -2,13 +2,12 @@
 
 import argparse
 import sys
-from dataclasses import fields
 from pathlib import Path
 
 from .._data.errors import ClspError, say
-from .._data.settings import BUILT_IN_STEP, DEFAULT_CONFIDENCE, Settings, to_settings
-from .._host.activation import check_request
+from .._data.settings import BUILT_IN_STEP, DEFAULT_CONFIDENCE, Settings, flags_of, to_settings
 from .._records.folders import REPORT, RUNS, pruned_name, record_files, run_name, set_aside
+from .._runs.preflight import check_settings
 from .._work import team
 from .input_options import add_input, read_input
 
@@ -26,9 +25,9 @@ _SETTINGS = (
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    for field in fields(Settings):
+    for flag, field in flags_of(Settings).items():
         if field.name in _SETTINGS:
-            parser.add_argument(f"--{field.name.replace('_', '-')}", **field.metadata)
+            parser.add_argument(flag, **field.metadata)
     parser.add_argument(
         "--verified", type=Path, metavar="FILE", help="`clsp sample`, filled in, for a guarantee"
     )
@@ -104,7 +103,7 @@ def _settings(arguments: argparse.Namespace) -> Settings:
         raise ClspError(
             "The guarantee of --verified cannot cover other steps. Leave out --plugins."
         )
-    check_request(settings)
+    check_settings(settings)
     return settings
 
 

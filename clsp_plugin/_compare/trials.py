@@ -17,6 +17,7 @@ from .._host.flags import to_flags
 from .._host.launching import wait_for
 from .._plugins.adapter import Outputs
 from .._records.folders import CANDIDATES, SUMMARY
+from .._records.record import require_readable
 
 FORMAT_VERSION = 1
 CURVES = ("test_accuracy", "train_accuracy", "loss")
@@ -45,7 +46,9 @@ class Comparison:
         file = self.folder / "plan.json"
         if not file.exists():
             _write_json(file, plan)
-        elif _read_json(file) != json.loads(json.dumps(plan)):
+        saved = _read_json(file)
+        require_readable(file, saved.get("format_version", 0), FORMAT_VERSION)
+        if saved != json.loads(json.dumps(plan)):
             raise ClspError(f"{self.folder} holds another comparison. Choose another --out.")
 
     def trial(self, method: str, seed: int) -> Trial:

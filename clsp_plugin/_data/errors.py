@@ -43,6 +43,12 @@ def import_extra(module: str, extra: str) -> Any:
         ) from error
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    # By its text: only CUDA's allocator has a type for it, not the CPU's or cuBLAS's.
+    text, signs = str(error).lower(), ("out of memory", "can't allocate memory", "alloc_failed")
+    return isinstance(error, MemoryError) or any(sign in text for sign in signs)
+
+
 def printable(text: str) -> str:
     """Names come from files, and must not steer the terminal."""
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)

@@ -1,7 +1,7 @@
 """Everything a user can choose about a run. The flags are generated from this one table."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import Field, dataclass, field, fields
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,11 @@ BUILT_IN_STEP = "clsp"
 def option(default: Any, parse: Any, metavar: str, text: str) -> Any:
     """A dataclass field that carries its own command-line flag."""
     return field(default=default, metadata={"type": parse, "metavar": metavar, "help": text})
+
+
+def flags_of(options: type, prefix: str = "--") -> dict[str, Field[Any]]:
+    """The fields of a dataclass of options, by flag."""
+    return {prefix + one.name.replace("_", "-"): one for one in fields(options)}
 
 
 def _names(text: str) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from .._data.errors import ClspError, say
+from .._data.errors import ClspError, is_out_of_memory, say
 from .._data.inputs import Floats, to_numpy
 from .._work.prefetch import WORKERS, map_ahead
 from .extractor import Encode
@@ -16,8 +16,6 @@ BATCH = 32
 BATCH_BYTES = 256 * 2**20
 # No JPEG is decoded smaller than this, so those of ordinary data sets are never reduced.
 _LEAST_SIDE = 448
-
-_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "alloc_failed")
 
 
 class Feeder:
@@ -83,9 +81,3 @@ class Feeder:
         for image in map_ahead(decode, rows, ahead) if images.are_files else map(decode, rows):
             largest = max(largest, image.nbytes)
             yield image
-
-
-def is_out_of_memory(error: Exception) -> bool:
-    # By its text: only CUDA's allocator has a type for it, not the CPU's or cuBLAS's.
-    text = str(error).lower()
-    return isinstance(error, MemoryError) or any(words in text for words in _OUT_OF_MEMORY)

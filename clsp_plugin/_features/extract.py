@@ -9,9 +9,9 @@ from contextlib import nullcontext
 import numpy as np
 from tqdm import tqdm
 
-from .._data.errors import ClspError, name_rows
+from .._data.errors import ClspError, is_out_of_memory, name_rows
 from .._data.inputs import Floats
-from .batches import Feeder, is_out_of_memory
+from .batches import Feeder
 from .extractor import Encode, Extractor
 from .images import Images
 from .store import FeatureStore

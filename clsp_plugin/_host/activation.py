@@ -9,9 +9,9 @@ from typing import NoReturn
 
 import wrapt
 
-from .._data.errors import say
 from .._data.settings import Settings, to_settings
 from .._plugins.registry import installed
+from .._runs.preflight import check_settings
 from . import detection, flags, seeding
 from .detection import Repo
 from .host import Host
@@ -28,7 +28,7 @@ def activate() -> None:
     merged = (ledger.options if ledger else {}) | (options or {})
     settings = to_settings(merged)
     if options is not None:
-        check_request(settings)
+        check_settings(settings)
 
     program = detection.module_file(module) if module else Path(sys.argv[0])
     repo = _find_repo(program, settings, ledger)
@@ -58,12 +58,6 @@ def activate() -> None:
     wrapt.register_post_import_hook(host.guard_training, "torch")
     if repo:
         host.attach(repo)
-
-
-def check_request(settings: Settings) -> None:
-    for name in installed().broken:
-        say(f"warning: {installed().describe_broken(name)}")
-    flags.check_early(settings)
 
 
 def _find_repo(program: Path | None, settings: Settings, ledger: Ledger | None) -> Repo | None:

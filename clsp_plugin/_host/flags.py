@@ -1,18 +1,15 @@
-"""The --clsp options: found in a host's command line, parsed, and checked early."""
+"""The --clsp options: found in a host's command line, and parsed."""
 
 import argparse
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
 from pathlib import Path
 from typing import Any, NoReturn
 
 from .._data.errors import ClspError, suggest
-from .._data.settings import Settings
-from .._plugins.registry import installed
-from .._records.folders import obstacle_to_writing
+from .._data.settings import Settings, flags_of
 
 _SWITCHES = ("--clsp", "--clsp-help")
-_OPTIONS = {f"--clsp-{field.name.replace('_', '-')}": field for field in fields(Settings)}
+_OPTIONS = flags_of(Settings, "--clsp-")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -63,17 +60,3 @@ def to_flags(options: Mapping[str, Any]) -> list[str]:
     """The reverse of `split_flags`."""
     values = {k: ",".join(v) if isinstance(v, list | tuple) else v for k, v in options.items()}
     return [f"{flag}={values[f.name]}" for flag, f in _OPTIONS.items() if f.name in values]
-
-
-def check_early(settings: Settings) -> None:
-    """Refuse now what would otherwise fail only after the host has loaded its data."""
-    registry = installed()
-    for name in settings.plugins if settings.method != "none" else ():
-        registry.step(name)
-    registry.extractor(settings.extractor)
-    for flag, field in _OPTIONS.items():
-        path = getattr(settings, field.name)
-        if isinstance(path, Path) and field.name != "out" and not path.exists():
-            raise ClspError(f"{flag} names {path}, which does not exist.")
-    if settings.out and (obstacle := obstacle_to_writing(settings.out)):
-        raise ClspError(f"Cannot write the record under {obstacle}. Choose another folder.")

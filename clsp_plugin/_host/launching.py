@@ -10,8 +10,8 @@ from typing import Any
 
 from .._data.errors import ClspError
 from .._data.settings import to_settings
+from .._runs.preflight import check_settings
 from . import detection
-from .activation import check_request
 from .ledger import Ledger, asks_for_help
 
 
@@ -30,7 +30,7 @@ def full_command(words: list[str]) -> list[str]:
 def launch(words: list[str], options: dict[str, Any]) -> int:
     command = full_command(words)
     settings = to_settings(options)
-    check_request(settings)
+    check_settings(settings)
     wants_help = asks_for_help(command)
     is_script = command[0] == sys.executable and Path(command[1]).is_file() and not wants_help
     if is_script and not detection.find_repo(detection.search_folders(command), settings.adapter):

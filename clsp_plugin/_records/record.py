@@ -77,7 +77,7 @@ def require_readable(path: Path, version: Any, newest: int = FORMAT_VERSION) -> 
 
 
 def read_record(path: Path) -> Record:
-    """`path` is a record's folder, or any file in it."""
+    """`path` is a record's folder, or any file in it. Its evidence is optional."""
     folder = path.parent if path.is_file() else path
     if not (folder / SUMMARY).is_file():
         raise ClspError(f"{folder} has no {SUMMARY}. Name the folder that a run printed.")
@@ -88,7 +88,6 @@ def read_record(path: Path) -> Record:
         sets = Sets.of(arrays["original"])
         if sets.shape != (summary["rows"], summary["classes"]):
             raise ValueError("its files are about different data")
-        # Records of the first release have no evidence.
         rest = _read_evidence(folder / EVIDENCE, sets) if (folder / EVIDENCE).exists() else {}
         return Record(
             summary=summary, sets=sets, kept=arrays["pruned"][sets.rows, sets.labels], **rest

@@ -12,6 +12,7 @@ from .._data.inputs import Mask, to_numpy
 from .._data.settings import to_settings
 from .._plugins.adapter import TrainingSet
 from .isolation import undisturbed
+from .preflight import check_settings
 from .recording import save_run
 from .run import prune_training_set
 from .summary import describe, summarize
@@ -40,6 +41,7 @@ def prune_dataset(
     if unusable := options.keys() & _HOST_ONLY:
         raise ClspError(f"{', '.join(sorted(unusable))} only applies to a script run with --clsp.")
     settings = to_settings(options)
+    check_settings(settings)
     with undisturbed():
         inputs = _inputs_of(data)
         is_vectors = len(inputs) and np.ndim(to_numpy(inputs[0])) == 1

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._data.errors import ClspError, say
+from ..._data.errors import ClspError, is_out_of_memory, say
 from ..._data.inputs import Floats, Ints
 from . import exact, gpu
 from .cells import Cells
@@ -50,7 +50,7 @@ def find_graph(unit: Floats, k: int, route: str) -> Graph:
         try:
             return Graph(gpu.nearest(unit, k), "exact on a GPU")
         except RuntimeError as error:
-            if "out of memory" not in str(error):
+            if not is_out_of_memory(error):
                 raise
             say("warning: the GPU has too little free memory, so the CPU searches.")
     return Graph(exact.nearest(unit, k), "exact")

@@ -76,8 +76,6 @@ def nearest_of_all(unit: Floats, queries: Ints, k: int) -> Ints:
 
 
 def best_columns(similarity: Floats, k: int) -> Ints:
-    if k == 1:
-        return similarity.argmax(axis=1)[:, None].astype(np.int32)
     columns = np.empty((len(similarity), k), dtype=np.int64)
     # A few lines at a time stay in the processor's cache.
     step = max(2**16 // similarity.shape[1], 1)
