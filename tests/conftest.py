@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from clsp_plugin._formats.options import ReadOptions
+from clsp_plugin._formats.reading import read_source
+
 from .helpers import HOSTS
 
 
@@ -29,3 +32,19 @@ def pico(tmp_path):
 @pytest.fixture
 def proden(tmp_path):
     return shutil.copytree(HOSTS / "proden", tmp_path / "my-copy")
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Save a table and read it."""
+
+    def read(content, name="labels.csv", classes=None, **options):
+        path = tmp_path / name
+        if content is not None:
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        if classes:
+            options["classes"] = tmp_path / "classes.txt"
+            options["classes"].write_text("\n".join(classes), encoding="utf-8")
+        return read_source(path, ReadOptions(**options))
+
+    return read

@@ -13,7 +13,8 @@ from clsp_plugin._features.network import Network
 from clsp_plugin._features.preprocessing import IMAGENET, RAW, Preprocessing
 from clsp_plugin._plugins.registry import installed
 
-from .test_extractors import albef_checkpoint, albef_tower, prefixed, small_blip2, small_vit
+from .models import prefixed, small_vit
+from .test_extractors import albef_checkpoint, albef_tower, small_blip2
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 

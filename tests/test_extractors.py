@@ -5,7 +5,6 @@ The checkpoints are small or untrained. The references share no code with the lo
 
 import json
 import os
-import subprocess
 import sys
 from pathlib import Path
 
@@ -19,10 +18,8 @@ from safetensors.torch import save_file
 from torch import nn
 
 from clsp_plugin import ClspError
-from clsp_plugin._features import sources
-from clsp_plugin._features.extract import extract
-from clsp_plugin._features.images import Images
-from clsp_plugin._plugins.registry import installed
+
+from .models import SmallImageResNet18, features, photos, prefixed, saved, small_vit, trained
 
 CIFAR = (0.4914, 0.4822, 0.4465), (0.2023, 0.1994, 0.2010)
 VOC = (0.2554, 0.2243, 0.2070), (0.2414, 0.2207, 0.2104)
@@ -44,11 +41,6 @@ def on_the_cpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
 
 
-def photos(width=32, height=32):
-    seeds = np.random.default_rng(0).integers(30, 226, (2, 6, 6, 3), dtype=np.uint8)
-    return [Image.fromarray(x).resize((width, height), Image.Resampling.BICUBIC) for x in seeds]
-
-
 def resized(images, size, how=Image.Resampling.BICUBIC):
     """By Pillow, a channel at a time in floats, so that no rounding blurs the comparison."""
     return [np.dstack([c.convert("F").resize(size, how) for c in x.split()]) for x in images]
@@ -60,10 +52,6 @@ def tensor(images, statistics):
     return torch.tensor(batch).float().permute(0, 3, 1, 2)
 
 
-def features(name, images=None):
-    return extract(Images(images or photos()), installed().extractor(name), name)
-
-
 def assert_matches(ours, theirs, within=2e-4):
     theirs = theirs.numpy()
     assert ours.shape == theirs.shape
@@ -72,56 +60,8 @@ def assert_matches(ours, theirs, within=2e-4):
     assert np.linalg.norm(theirs[0] - theirs[1]) > 10 * within * np.linalg.norm(theirs)
 
 
-def saved(value, file):
-    torch.save(value, file)
-    return file
-
-
-def prefixed(prefix, weights):
-    return {prefix + key: value for key, value in weights.items()}
-
-
-def trained(model):
-    """Move every vector off its initial zeros or ones, as training would."""
-    for value in model.state_dict().values():
-        if value.ndim == 1 and value.is_floating_point():
-            value.add_(torch.rand_like(value) * 0.2 - 0.1)
-    return model.eval()
-
-
 def shallow_resnet(block=torchvision.models.resnet.BasicBlock):
     return torchvision.models.ResNet(block, [2, 1, 1, 1])
-
-
-class Block(nn.Module):
-    def __init__(self, before, after, stride):
-        super().__init__()
-        self.conv1 = nn.Conv2d(before, after, 3, stride, 1, bias=False)
-        self.conv2 = nn.Conv2d(after, after, 3, 1, 1, bias=False)
-        self.bn1, self.bn2 = nn.BatchNorm2d(after), nn.BatchNorm2d(after)
-        bridge = [nn.Conv2d(before, after, 1, stride, bias=False), nn.BatchNorm2d(after)]
-        self.shortcut = nn.Sequential(*(bridge if stride > 1 else []))
-
-    def forward(self, x):
-        return (self.shortcut(x) + self.bn2(self.conv2(self.bn1(self.conv1(x)).relu()))).relu()
-
-
-class SmallImageResNet18(nn.Module):
-    """With the parameter names of the paper's supervised checkpoints."""
-
-    def __init__(self):
-        super().__init__()
-        self.conv1, self.bn1 = nn.Conv2d(3, 64, 3, 1, 1, bias=False), nn.BatchNorm2d(64)
-        for stage, width in enumerate([64, 128, 256, 512], 1):
-            first = Block(max(64, width // 2), width, min(stage, 2))
-            self.add_module(f"layer{stage}", nn.Sequential(first, Block(width, width, 1)))
-        self.linear = nn.Linear(512, 10)
-        for conv in (module for module in self.modules() if isinstance(module, nn.Conv2d)):
-            nn.init.kaiming_normal_(conv.weight)
-
-    def forward(self, x):
-        x = self.bn1(self.conv1(x)).relu()
-        return self.layer4(self.layer3(self.layer2(self.layer1(x)))).mean((2, 3))
 
 
 @pytest.fixture(scope="module")
@@ -401,19 +341,6 @@ def test_blip2_refuses_other_weights(tmp_path):
         features(f"blip2:{tmp_path / 'vit'}")
 
 
-def small_vit(folder):
-    import transformers
-
-    config = transformers.ViTConfig(
-        hidden_size=16, num_hidden_layers=1, num_attention_heads=2, intermediate_size=16
-    )
-    config.initializer_range = 0.2
-    model = trained(transformers.ViTForImageClassification(config))
-    model.save_pretrained(folder, safe_serialization=True)
-    transformers.ViTImageProcessor().save_pretrained(folder)
-    return model
-
-
 @pytest.mark.parametrize("name", ["vit", "./vit/model.safetensors", "vit:tuned.pth"])
 def test_hugging_face_from_disk(tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
@@ -462,122 +389,3 @@ def test_timm_gives_the_same_from_the_hub_a_folder_and_a_file():
     theirs = torch.tensor(features("timm:resnet18.a1_in1k"))
     for name in (file.parent, f"resnet18.a1_in1k:{file}", "hf-hub:timm/resnet18.a1_in1k"):
         assert_matches(features(f"timm:{name}"), theirs)
-
-
-@pytest.mark.parametrize(
-    ("name", "message"),
-    [
-        ("resnet-s", "name its checkpoint: resnet-s:FILE"),
-        ("simclr@32", "name its checkpoint: simclr:FILE"),
-        ("resnet-s:gone.pth", "there is no .*gone.pth"),
-        ("resnet-s:some.pt,cfar", "Did you mean cifar"),
-        ("simclr:.", "is a folder"),
-        ("resnet-i:gone.pth", "there is no .*gone.pth"),
-        ("albef:gone.pth", "there is no .*gone.pth"),
-        ("clip:gone.pt", "there is no .*gone.pt"),
-        ("blip2:./gone", "there is no .*gone"),
-        ("blip2:some.pt", "not a model's folder with a config.json"),
-        ("hf:~/gone", "there is no .*gone"),
-        ("timm:resnet18:gone.pth", "there is no .*gone.pth"),
-        ("timm:some.pt", "give timm:NAME:FILE"),
-        ("open_clip:some.pt", "give open_clip:ARCH:FILE"),
-        ("open_clip:ViT-B-32", "Name an architecture and its weights"),
-        ("open_clip", "Name an architecture and its weights"),
-    ],
-)
-def test_a_bad_name_is_refused_before_anything_loads(tmp_path, monkeypatch, name, message):
-    monkeypatch.chdir(tmp_path)
-    Path("some.pt").touch()
-    with pytest.raises(ClspError, match=message):
-        installed().extractor(name)
-
-
-def test_naming_an_extractor_imports_no_heavy_library(tmp_path):
-    (file := tmp_path / "some.pt").touch()
-    script = (
-        "import sys; from clsp_plugin._features.models import factories;"
-        "factories()['simclr'](sys.argv[1]); factories()['clip']('');"
-        "assert not {'numpy', 'torch'} & sys.modules.keys()"
-    )
-    subprocess.run([sys.executable, "-c", script, file], check=True)
-
-
-STEM = {"conv1.weight": torch.ones(64, 3, 3, 3), "layer1.0.conv1.weight": torch.ones(1)}
-
-
-@pytest.mark.parametrize(
-    ("family", "content", "message"),
-    [
-        ("simclr", STEM, "looks like a ResNet: use resnet-s:FILE"),
-        ("albef", STEM, "looks like a ResNet"),
-        ("resnet-s", prefixed("enc.", STEM), "use simclr:FILE"),
-        ("resnet-i", prefixed("backbone.", STEM), "use simclr:FILE"),
-        ("timm:convnext_atto", {"projector.0.weight": torch.ones(1)}, "does not fit timm's"),
-        ("resnet-s", {"visual_encoder.cls_token": torch.ones(1)}, "use albef:FILE"),
-        ("simclr", {"encoder.0.weight": torch.ones(1)}, "keys begin encoder.0.weight"),
-        ("resnet-s", STEM, "missing: bn1.weight.*another shape: layer1.0.conv1.weight"),
-        ("resnet-s", torch.ones(3, 3), "holds no named weights"),
-        ("resnet-s", nn.Linear(1, 1), "pickled objects are never loaded"),
-    ],
-)
-def test_the_wrong_file_is_explained(tmp_path, family, content, message):
-    with pytest.raises(ClspError, match=message):
-        features(f"{family}:{saved(content, tmp_path / 'a.pt')}")
-
-
-def test_weights_left_over_are_an_error(tmp_path, supervised):
-    file = saved(supervised.state_dict() | {"layer1.0.se.weight": torch.ones(1)}, tmp_path / "a.pt")
-    with pytest.raises(ClspError, match=r"unexpected: layer1\.0\.se\.weight"):
-        features(f"resnet-s:{file}")
-
-
-class MakesAFolder:
-    def __init__(self, folder):
-        self.folder = str(folder)
-
-    def __reduce__(self):
-        return os.mkdir, (self.folder,)
-
-
-@pytest.mark.parametrize("name", ["simclr:{file}", "timm:resnet18:{file}", "hf:{folder}"])
-def test_a_checkpoint_cannot_run_code(tmp_path, name):
-    small_vit(folder := tmp_path / "vit")
-    (folder / "model.safetensors").unlink()
-    file = saved({"weight": MakesAFolder(tmp_path / "ran")}, folder / "pytorch_model.bin")
-    with pytest.raises(ClspError, match="pickled objects are never loaded"):
-        features(name.format(file=file, folder=folder))
-    assert not (tmp_path / "ran").exists()
-    assert "TORCH_FORCE_WEIGHTS_ONLY_LOAD" not in os.environ
-
-
-@pytest.mark.parametrize("most_hashed", [sources.MOST_HASHED, 0])
-@pytest.mark.parametrize("name", ["simclr:{file}", "hf:{folder}", "timm:resnet18:{file}"])
-def test_the_identity_follows_the_content(tmp_path, monkeypatch, name, most_hashed):
-    monkeypatch.setattr(sources, "MOST_HASHED", most_hashed)
-    (tmp_path / "config.json").touch()
-    (file := tmp_path / "model.pt").write_bytes(b"one")
-    name, first = name.format(file=file, folder=tmp_path), file.stat()
-    before = installed().extractor(name).identity
-    assert installed().extractor(name).identity == before
-    # The same size and date, as a copying tool leaves them. The clock of files ticks slowly.
-    file.write_bytes(b"two")
-    while True:
-        os.utime(file, ns=(first.st_atime_ns, first.st_mtime_ns))
-        if file.stat().st_ctime_ns != first.st_ctime_ns:
-            break
-    assert installed().extractor(name).identity != before
-
-
-def test_a_moved_checkpoint_keeps_its_features_unless_its_preprocessing_changes(tmp_path):
-    def identity(name, rest=""):
-        (tmp_path / name).write_bytes(b"weights")
-        return installed().extractor(f"resnet-s:{tmp_path / name}{rest}").identity
-
-    assert identity("a.pt") == identity("b.pt")
-    others = [identity("voc.pt"), identity("a.pt", ",raw"), identity("a.pt", "@64")]
-    assert len({identity("a.pt"), *others}) == 4
-
-
-def test_the_default_keeps_its_cache():
-    assert installed().extractor("dinov2").identity == "hf:facebook/dinov2-small@98 r1"
-    assert installed().extractor("resnet18@64").identity == "timm:resnet18.a1_in1k@64 r1"

@@ -1,0 +1,80 @@
+"""Small untrained models to make checkpoints of, and their features."""
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import nn
+
+from clsp_plugin._features.extract import extract
+from clsp_plugin._features.images import Images
+from clsp_plugin._plugins.registry import installed
+
+
+def photos(width=32, height=32):
+    seeds = np.random.default_rng(0).integers(30, 226, (2, 6, 6, 3), dtype=np.uint8)
+    return [Image.fromarray(x).resize((width, height), Image.Resampling.BICUBIC) for x in seeds]
+
+
+def features(name, images=None):
+    return extract(Images(images or photos()), installed().extractor(name), name)
+
+
+def saved(value, file):
+    torch.save(value, file)
+    return file
+
+
+def prefixed(prefix, weights):
+    return {prefix + key: value for key, value in weights.items()}
+
+
+def trained(model):
+    """Move every vector off its initial zeros or ones, as training would."""
+    for value in model.state_dict().values():
+        if value.ndim == 1 and value.is_floating_point():
+            value.add_(torch.rand_like(value) * 0.2 - 0.1)
+    return model.eval()
+
+
+class Block(nn.Module):
+    def __init__(self, before, after, stride):
+        super().__init__()
+        self.conv1 = nn.Conv2d(before, after, 3, stride, 1, bias=False)
+        self.conv2 = nn.Conv2d(after, after, 3, 1, 1, bias=False)
+        self.bn1, self.bn2 = nn.BatchNorm2d(after), nn.BatchNorm2d(after)
+        bridge = [nn.Conv2d(before, after, 1, stride, bias=False), nn.BatchNorm2d(after)]
+        self.shortcut = nn.Sequential(*(bridge if stride > 1 else []))
+
+    def forward(self, x):
+        return (self.shortcut(x) + self.bn2(self.conv2(self.bn1(self.conv1(x)).relu()))).relu()
+
+
+class SmallImageResNet18(nn.Module):
+    """With the parameter names of the paper's supervised checkpoints."""
+
+    def __init__(self):
+        super().__init__()
+        self.conv1, self.bn1 = nn.Conv2d(3, 64, 3, 1, 1, bias=False), nn.BatchNorm2d(64)
+        for stage, width in enumerate([64, 128, 256, 512], 1):
+            first = Block(max(64, width // 2), width, min(stage, 2))
+            self.add_module(f"layer{stage}", nn.Sequential(first, Block(width, width, 1)))
+        self.linear = nn.Linear(512, 10)
+        for conv in (module for module in self.modules() if isinstance(module, nn.Conv2d)):
+            nn.init.kaiming_normal_(conv.weight)
+
+    def forward(self, x):
+        x = self.bn1(self.conv1(x)).relu()
+        return self.layer4(self.layer3(self.layer2(self.layer1(x)))).mean((2, 3))
+
+
+def small_vit(folder):
+    import transformers
+
+    config = transformers.ViTConfig(
+        hidden_size=16, num_hidden_layers=1, num_attention_heads=2, intermediate_size=16
+    )
+    config.initializer_range = 0.2
+    model = trained(transformers.ViTForImageClassification(config))
+    model.save_pretrained(folder, safe_serialization=True)
+    transformers.ViTImageProcessor().save_pretrained(folder)
+    return model
