@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from statistics import harmonic_mean
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ from clsp_plugin._features.network import Network
 from clsp_plugin._plugins.registry import installed
 from clsp_plugin._work.prefetch import WORKERS, map_ahead
 
-ROUNDS = 3
+ROUNDS = 6
 MOST_ARRAYS, MOST_FILES = 200_000, 20_000
 
 
@@ -109,7 +110,7 @@ def measure(name: str, folder: Path, duration: float) -> None:
     device = torch.cuda.get_device_name() if gpu else f"{torch.get_num_threads()} CPU threads"
     print(
         f"{name} on {device}, {'float16' if network.half else 'float32'}, "
-        f"batches of {network.batch}, {WORKERS} decoding threads, best of {ROUNDS}"
+        f"batches of {network.batch}, {WORKERS} decoding threads, over {ROUNDS} rounds"
     )
     table = []
     for kind, source in sources(folder, count):
@@ -119,7 +120,7 @@ def measure(name: str, folder: Path, duration: float) -> None:
             (bare_rate(network, first, len(source)), our_rate(network, source))
             for _ in range(ROUNDS)
         ]
-        bare, ours = map(max, zip(*rounds, strict=True))
+        bare, ours = map(harmonic_mean, zip(*rounds, strict=True))
         table.append([kind, len(source), f"{bare:.0f}", f"{ours:.0f}", f"{ours / bare:.0%}"])
     print(tabulate(table, ["Input", "Images", "Bare per s", "Ours per s", "Share"], "github"))
     print(f"A cached rerun on 50,000 arrays, {width} features each: {rerun_seconds(width):.2f} s")
@@ -128,7 +129,7 @@ def measure(name: str, folder: Path, duration: float) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("extractor", nargs="?", default="dinov2")
-    parser.add_argument("--seconds", type=float, default=8, help="for each timing, roughly")
+    parser.add_argument("--seconds", type=float, default=5, help="for each timing, roughly")
     parser.add_argument(
         "--untrained", action="store_true", help="dinov2 with random weights: needs no download"
     )
