@@ -49,6 +49,14 @@ VIEWS = {
         ("extra",),
     ),
 }
+NOTES = {
+    "pruning": "The rows `paper` are published figures, on BLIP-2 features. The instance-dependent "
+    "sets here come from another classifier than the paper's, so those rows do not compare.",
+    "extractors": "The instance-dependent sets here are not the paper's. `given` is --features.",
+    "sweep": "F hardly weighs lost labels. Read alpha in [sweep.csv](sweep.csv) before choosing.",
+    "distinguishability": "Delta is measured on the neighbors' sets. `delta by class` uses their "
+    "true classes, as the paper does.",
+}
 _DECIMALS = {"beta": 3, "delta": 3, "rho": 3, "delta by class": 3}
 
 
@@ -64,7 +72,8 @@ def write_all(tables: Tables, folder: Path) -> str:
             file.write(text.getvalue().encode())
         with atomic_write(folder / f"{name}.png") as file:
             _draw(rows, view).savefig(file, format="png", dpi=110)
-        page += [f"## {view.title}", f"![{view.title}]({name}.png)", _markdown(name, rows)]
+        page += [f"## {view.title}", *filter(None, [NOTES.get(name)])]
+        page += [f"![{view.title}]({name}.png)", _markdown(name, rows)]
     with atomic_write(folder / "README.md") as file:
         file.write("\n\n".join(page).encode() + b"\n")
     return _markdown("pruning", tables["pruning"])
@@ -108,12 +117,12 @@ def _draw(rows: list[Row], view: View) -> Figure:
             for c, value in zip(view.panels, key, strict=True)
         )
         axes = figure.add_subplot(down, across, place)
-        axes.set_title(", ".join(named), fontsize=10)
+        axes.set_title(", ".join(named), fontsize=9)
         if isinstance(panel[0][view.x], str):
             colours = ["0.7" if "(paper)" in row[view.x] else "C0" for row in panel]
-            axes.barh([row[view.x] for row in panel], [row["F"] for row in panel], color=colours)
-            axes.set(xlim=(0, 100), xlabel="F")
-            axes.invert_yaxis()
+            names, scores = ([row[column] for row in panel] for column in (view.x, "F"))
+            axes.bar_label(axes.barh(names, scores, color=colours), fmt="%.1f", label_type="center")
+            axes.set(xlim=(0, 100), ylim=(max(map(len, panels.values())) - 0.5, -0.5), xlabel="F")
             continue
         for line, points in _grouped(panel, [view.lines] if view.lines else []).items():
             for y in view.ys:
@@ -126,5 +135,5 @@ def _draw(rows: list[Row], view: View) -> Figure:
         if view.x == "alpha":
             axes.set(xlim=(0, 1.15 * max(row["alpha"] for row in panel) + 0.01), ylim=(0, 1.05))
         if place == 1:
-            axes.legend(fontsize=8)
+            axes.legend(fontsize=8, loc="center right", bbox_to_anchor=(-0.3, 0.5))
     return figure
