@@ -14,7 +14,7 @@ from scipy.stats import binom
 from ._data.errors import ClspError
 from ._data.inputs import Floats, Ints, as_features, as_labels, as_sets
 from ._data.sets import Sets
-from ._data.settings import DEFAULT_MAX_ERROR, require_range
+from ._data.settings import DEFAULT_MAX_ERROR, require_budget, require_range
 from ._methods.guarantee import NO_CLASS, as_verified
 from ._methods.neighbors import graph_of, unit_rows
 from ._methods.presets import VoteSetting
@@ -129,7 +129,7 @@ def suggest_vote_setting(
     Theorem 1 at the measured delta and rho must allow it, and so must the labelled rows' own
     losses: the mean rates hide the few hard rows that cause most of them.
     """
-    require_range("max_error", max_error, Real, 0, 1)
+    require_budget(max_error)
     data = _Neighborhoods(features, candidates, labels, None)
     sizes, counts = np.unique(data.sets.sizes, return_counts=True)
     options = []

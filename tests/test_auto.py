@@ -92,6 +92,14 @@ def test_a_rare_class_survives():
     assert pruned[labels[rows] == 5, 5].sum() >= 13  # of 15
 
 
+def test_vote_warns_beyond_a_budget_that_was_given():
+    setting = {"k": 50, "tau": 0.1}
+    result = prune(FEATURES, SETS, **setting)
+    assert not result.warnings
+    with pytest.warns(ClspWarning, match="auto, which aims at max_error"):
+        prune(FEATURES, SETS, max_error=result.estimated_error / 2, **setting)
+
+
 def test_vote_estimates_its_error_and_warns_when_it_is_destructive():
     with pytest.warns(ClspWarning, match="look destructive"):
         result = prune(FEATURES, SETS, k=3, tau=1)
@@ -119,7 +127,7 @@ def test_any_small_input_gives_a_valid_result(seed, rows, classes, width):
     [
         ({"method": "auto", "k": 5}, "belong to the method vote"),
         ({"max_error": 5}, "max_error must be a number from 0 to 1"),
-        ({"max_error": None}, "max_error must be"),
+        ({"max_error": "1%"}, "for 1%, write 0.01"),
     ],
 )
 def test_bad_options(options, message):

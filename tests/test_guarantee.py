@@ -1,11 +1,12 @@
 import itertools
+import re
 
 import numpy as np
 import pytest
 
-from clsp_plugin import ClspError, evaluate, prune, sample_to_verify
+from clsp_plugin import ClspError, ClspWarning, evaluate, prune, sample_to_verify
 from clsp_plugin._data.sets import Sets
-from clsp_plugin._methods.guarantee import Verified, keep_certified
+from clsp_plugin._methods.guarantee import Verified, keep_certified, require_enough
 
 from .helpers import clusters
 
@@ -27,6 +28,7 @@ def test_the_guarantee_is_exact_over_every_possible_sample():
     assert 0.05 < broken / len(samples) <= 0.2
 
 
+@pytest.mark.filterwarnings("ignore:Only the checked rows")
 @pytest.mark.parametrize("useless", [False, True])
 def test_alpha_rarely_exceeds_the_budget(useless):
     features = np.random.default_rng(0).permutation(FEATURES) if useless else FEATURES
@@ -52,9 +54,31 @@ def test_too_few_rows_are_told_how_many_are_needed():
     assert len(sample_to_verify(10**6, max_error=0.02)) == 149
 
 
+def test_a_refused_sample_is_always_told_a_larger_size_that_works():
+    refused = 0
+    for size in range(189, 300):
+        try:
+            require_enough(300, size, 0.02, 0.95)
+        except ClspError as error:
+            needed = int(re.search(r"Verify (\d+)", str(error))[1])
+            require_enough(300, needed, 0.02, 0.95)
+            assert set(sample_to_verify(300, size)) < set(sample_to_verify(300, needed))
+            refused += 1
+    assert refused
+
+
+def test_a_guarantee_does_not_hide_features_in_another_order():
+    verified = known(sample_to_verify(1000, 200))
+    with pytest.warns(ClspWarning, match="do not predict the candidate sets"):
+        prune(
+            np.random.default_rng(0).permutation(FEATURES), SETS, max_error=0.04, verified=verified
+        )
+
+
 def test_a_verified_label_outside_its_set_is_not_added():
     row = np.flatnonzero(~SETS[:, 0])[0]
-    result = prune(FEATURES, SETS, max_error=0.1, verified=known(range(100)) | {row: 0})
+    with pytest.warns(ClspWarning, match=f"1 of the 100 checked labels .*: row {row}\\."):
+        result = prune(FEATURES, SETS, max_error=0.1, verified=known(range(100)) | {row: 0})
     assert not result.candidates[row, 0]
     assert result.candidates[row].any()
 

@@ -145,12 +145,29 @@ def test_an_old_result_does_not_pass_for_that_of_a_failed_run(clsp):
         ("--images . --names-in none", "--names-in"),
         ("--features features.npy --separator none", "every set has one label"),
         ("--layout vote", "Did you mean votes?"),
+        ("--confidence 0.99", "Give --verified too"),
+        ("--out pruned.csv", "--out names a folder"),
     ],
 )
 def test_a_bad_request_is_explained(clsp, options, message):
     np.save("short.npy", FEATURES[:5])
     assert message in clsp(f"prune labels.csv {options}", ok=False)
     assert not Path("clsp-runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [(["--max_eror=0.1"], "Did you mean --max-error?"), (["."], "goes after --images")],
+)
+def test_an_unknown_argument_gets_advice(tmp_path, words, advice):
+    assert advice in run([*CLSP, "prune", "labels.csv", *words], tmp_path, ok=False).stderr
+
+
+def test_a_second_pruning_and_an_unused_extractor_are_pointed_out(clsp):
+    assert "earlier result" not in clsp("prune labels.csv --features features.npy --out out")
+    printed = clsp("prune out/labels.pruned.csv --features features.npy --extractor pixels")
+    assert "the losses of two prunings add up" in printed
+    assert "pixels is not used" in printed
 
 
 GUARANTEE = (
@@ -182,6 +199,9 @@ def test_a_checked_row_may_have_no_class(clsp, checked):
     write_csv("done.csv", [checked[0] | {"true label": "none"}, *checked[1:]])
     clsp(GUARANTEE)
     assert read_record(Path("out"))[0]["guarantee"]["verified_rows"] == 80
+    stray, usual = (clsp(f"explain out {row['row']}") for row in checked[:2])
+    assert "Verified as: no class, which is not among its candidates" in stray
+    assert f"Verified as: {checked[1]['true label'].lower()}\n" in usual
 
 
 @pytest.mark.parametrize(
@@ -201,6 +221,7 @@ def test_a_faulty_sample_gives_no_guarantee(clsp, checked, change, message):
 
 def test_a_sample_is_never_overwritten_or_too_small(clsp, checked):
     assert "may hold checked labels" in clsp("sample labels.csv", ok=False)
+    assert "is a fraction" in clsp("sample labels.csv --max-error 0.5 --out half.csv")
     assert "cannot certify" in clsp("sample labels.csv --size 5 --out other.csv", ok=False)
 
 

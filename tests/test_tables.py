@@ -100,6 +100,11 @@ def test_listed_classes_may_differ_only_in_case(read):
     assert sets_of(read(table("a A", "A"), classes=["a", "A"])) == [{"a", "A"}, {"A"}]
 
 
+def test_a_repeated_slip_is_pointed_out(read):
+    source = read(table(*["three;class1"] * 60, *["threes;class11;four"] * 3))
+    assert source.warnings[0].endswith("of their own: 'threes' (beside 'three').")
+
+
 def test_a_slip_of_the_pen_is_pointed_out(read):
     assert (
         "only once, so check their spelling: 'cat.'"

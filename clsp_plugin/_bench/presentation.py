@@ -50,13 +50,15 @@ VIEWS = {
     ),
 }
 NOTES = {
-    "pruning": "The rows `paper` are published figures, on BLIP-2 features. The instance-dependent "
-    "sets here come from another classifier than the paper's, so those rows do not compare.",
-    "extractors": "The instance-dependent sets here are not the paper's. `given` is --features.",
+    "pruning": "`reliable` is False where the estimate is in doubt: with under 1,000 rows, weak "
+    "features, or false candidates that follow the example. Any rows `paper` are published, on "
+    "BLIP-2 features; their instance-dependent sets are not ours, and do not compare.",
+    "extractors": "The instance-dependent sets here are not the paper's.",
     "sweep": "F hardly weighs lost labels. Read alpha in [sweep.csv](sweep.csv) before choosing.",
     "distinguishability": "Delta is measured on the neighbors' sets. `delta by class` uses their "
     "true classes, as the paper does.",
 }
+_PERCENT = ("alpha", "estimated alpha", "F")
 _DECIMALS = {"beta": 3, "delta": 3, "rho": 3, "delta by class": 3}
 
 
@@ -102,7 +104,8 @@ def _markdown(name: str, rows: list[Row]) -> str:
 def _texts(row: Row) -> Iterator[tuple[str, Any]]:
     for column, value in row.items():
         is_figure = isinstance(value, float) and column != "tau"
-        yield column, f"{value:.{_DECIMALS.get(column, 2)}f}" if is_figure else value
+        heading = f"{column} %" if column in _PERCENT else column
+        yield heading, f"{value:.{_DECIMALS.get(column, 2)}f}" if is_figure else value
 
 
 def _draw(rows: list[Row], view: View) -> Figure:

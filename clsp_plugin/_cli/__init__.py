@@ -1,12 +1,16 @@
 """The `clsp` command. Each subcommand is a module with `add_arguments` and `run`."""
 
 import argparse
+import difflib
 import io
+import re
 import sys
 from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
 
 from .. import __version__
-from .._data.errors import ClspError, say
+from .._data.errors import ClspError, printable, say
 from . import bench, compare, demo, doctor, explain, plugins, prune, report, run, sample
 
 _COMMANDS = (demo, prune, sample, report, explain, run, compare, bench, plugins, doctor)
@@ -22,12 +26,24 @@ def build_parser() -> argparse.ArgumentParser:
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
         )
         module.add_arguments(command)
-        command.set_defaults(run=module.run)
+        command.set_defaults(run=module.run, parser=command)
     return parser
 
 
+def _refuse(word: str, command: argparse.ArgumentParser) -> NoReturn:
+    flags = re.findall(r"--[a-z-]+", command.format_help())
+    advice = f"See {command.prog} --help."
+    if word.startswith("-") and (close := difflib.get_close_matches(word, flags, n=1)):
+        advice = f"Did you mean {close[0]}?"
+    elif "--images" in flags and Path(word).is_dir():
+        advice = "A folder of images goes after --images."
+    command.exit(2, f"clsp: error: Unknown argument {printable(word)}. {advice}\n")
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = build_parser().parse_args(arguments)
+    options, unknown = build_parser().parse_known_args(arguments)
+    if unknown:
+        _refuse(unknown[0].partition("=")[0], options.parser)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names may be in any script
     try:

@@ -23,8 +23,11 @@ def run(arguments: argparse.Namespace) -> int:
     print(f"Row {one.row}" + (f": {printable(one.name)}" if one.name else ""))
     if one.true_label is not None:
         print(f"True label: {printable(one.true_label)}")
-    if evidence and one.row in evidence.verified_rows:
-        print("Verified: its label was given.")
+    if evidence and evidence.verified_labels is not None and one.row in evidence.verified_rows:
+        (label,) = evidence.verified_labels[evidence.verified_rows == one.row]
+        name = record.class_name(label) if label >= 0 else "no class"
+        is_stray = name not in (candidate.name for candidate in one.candidates)
+        print(f"Verified as: {printable(name)}" + ", which is not among its candidates" * is_stray)
     if one.row in (record.summary["suspect_rows"] or ()):
         print("Suspect: the features favour a class outside its set.")
 

@@ -31,9 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--verified", type=Path, metavar="FILE", help="`clsp sample`, filled in, for a guarantee"
     )
-    parser.add_argument(
-        "--confidence", type=float, default=DEFAULT_CONFIDENCE, help="of that (default %(default)s)"
-    )
+    parser.add_argument("--confidence", type=float, help=f"of that (default {DEFAULT_CONFIDENCE})")
     add_input(parser)
 
 
@@ -69,11 +67,13 @@ def _prune(arguments: argparse.Namespace) -> None:
             f"Found neither features nor images for {arguments.input}. Give a folder with "
             "--images, a file with --features, or the input's own columns with --features-in."
         )
-    if arguments.extractor is not None and source.features is not None:
-        say("warning: --extractor is not used, because there are ready features.")
-    verified = arguments.verified and read_verified(
-        arguments.verified, source, arguments.confidence
-    )
+    if arguments.input.stem.endswith(".pruned"):
+        source.warnings.append(
+            f"{arguments.input.name} looks like an earlier result, and the losses of two prunings "
+            "add up. To prune more, start from the original with a larger --max-error."
+        )
+    confidence = DEFAULT_CONFIDENCE if arguments.confidence is None else arguments.confidence
+    verified = arguments.verified and read_verified(arguments.verified, source, confidence)
 
     data = TrainingSet(
         candidates=source.sets,
@@ -98,6 +98,15 @@ def _settings(arguments: argparse.Namespace) -> Settings:
     if settings.method == "none":
         raise ClspError(
             "The method none is a training run's baseline; it would only copy the file."
+        )
+    if arguments.confidence is not None and not arguments.verified:
+        raise ClspError(
+            "--confidence belongs to a guarantee. Give --verified too; see `clsp sample`."
+        )
+    out = settings.out
+    if out and out.suffix and out.suffix == arguments.input.suffix and not out.is_dir():
+        raise ClspError(
+            "--out names a folder, for the pruned copy and the report. Drop its suffix."
         )
     if arguments.verified and settings.plugins != (BUILT_IN_STEP,):
         raise ClspError(

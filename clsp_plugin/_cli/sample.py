@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from .._formats.verified import write_sample
+    from .._methods.cautions import about_budget
     from .._methods.guarantee import require_enough, sample_to_verify
 
     if arguments.out.suffix.lower() != ".csv":
@@ -37,6 +38,8 @@ def run(arguments: argparse.Namespace) -> int:
     rows = sample_to_verify(len(source.sets), arguments.size, seed=arguments.seed, **goal)
     require_enough(len(source.sets), len(rows), **goal)
     write_sample(arguments.out, source, rows)
+    for message in about_budget(arguments.max_error):
+        say(f"warning: {message}")
     say(
         f"fill in 'true label' for all {len(rows)} rows, then prune with --verified "
         f"{arguments.out} --max-error {arguments.max_error} --confidence {arguments.confidence}"

@@ -29,7 +29,10 @@ def suggest(name: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown name."""
     known = sorted(known)
     close = difflib.get_close_matches(name, known, n=1)
-    return (f"Did you mean {close[0]}? " if close else "") + f"Known: {listing(known, 30)}."
+    parts = [f"Did you mean {name}?" for name in close]
+    # Beside a likely name, a list that has to be cut short is only noise.
+    parts += [] if close and len(known) > 30 else [f"Known: {listing(known, 30)}."]
+    return " ".join(parts)
 
 
 def import_extra(module: str, extra: str) -> Any:

@@ -40,7 +40,10 @@ class Settings:
         None, str, "|".join(METHODS), "how to prune (default auto); none is the baseline arm"
     )
     max_error: float = option(
-        DEFAULT_MAX_ERROR, float, "SHARE", "true labels that auto may lose (default 0.005)"
+        None,
+        float,
+        "SHARE",
+        "true labels that auto may lose (default 0.005); vote only warns beyond it (default 0.02)",
     )
     k: int | None = option(None, int, "K", "neighbors that vote; implies vote")
     tau: float | None = option(
@@ -79,7 +82,10 @@ class Settings:
             object.__setattr__(self, "method", "vote" if wants_vote else "auto")
         if self.method == "auto" and wants_vote:
             raise ClspError("k and tau belong to the method vote. For auto, set max_error instead.")
-        require_range("max_error", self.max_error, Real, 0, 1)
+        if self.max_error is None:
+            default = WORRYING_LOSS if self.method == "vote" else DEFAULT_MAX_ERROR
+            object.__setattr__(self, "max_error", default)
+        require_budget(self.max_error)
         if self.method not in METHODS:
             raise ClspError(f"Unknown method {self.method!r}. {suggest(str(self.method), METHODS)}")
         if self.search not in SEARCHES:
@@ -108,6 +114,13 @@ def to_settings(options: Mapping[str, Any]) -> Settings:
         elif parsers[name] is _names:
             values[name] = _names(value) if isinstance(value, str) else tuple(value)
     return Settings(**values)
+
+
+def require_budget(max_error: Any) -> None:
+    try:
+        require_range("max_error", max_error, Real, 0, 1)
+    except ClspError as error:
+        raise ClspError(f"{error} It is a fraction: for 1%, write 0.01.") from None
 
 
 def require_range(name: str, value: Any, kind: type, low: float, high: float | None = None) -> None:

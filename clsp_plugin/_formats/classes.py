@@ -1,5 +1,7 @@
 """From the labels that a file spells out to numbered classes."""
 
+import difflib
+import heapq
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
@@ -8,6 +10,8 @@ from pathlib import Path
 from .._data.errors import ClspError, listing, suggest
 from .._data.inputs import MAX_CLASSES
 from .text import as_number, as_text, fold, plain, read_text
+
+_MOST_COMPARED = 50
 
 # Says where in the file a label first appears.
 Locate = Callable[[str], str]
@@ -107,7 +111,21 @@ def discover(counts: Counter[str], first: int | None, locate: Locate) -> tuple[C
         )
     if rare := [repr(next(iter(group))) for group in groups if group.total() == 1]:
         warnings.append(f"These labels occur only once, so check their spelling: {listing(rare)}.")
+    if alike := _lookalikes({name: group.total() for name, group in spellings.items()}):
+        warnings.append(f"These rare labels were read as classes of their own: {listing(alike)}.")
     return Classes([group.most_common(1)[0][0] for group in groups], ordered=False), warnings
+
+
+def _lookalikes(counts: dict[str, int]) -> list[str]:
+    """Labels that resemble a far commoner one, as a repeated slip would."""
+    found = []
+    for name in heapq.nsmallest(_MOST_COMPARED, counts, key=counts.__getitem__):
+        commoner = [other for other, count in counts.items() if count >= 20 * counts[name]]
+        # Names such as class11 and class12 are alike on purpose.
+        if not any(map(str.isdigit, name)):
+            close = difflib.get_close_matches(name, commoner, n=1, cutoff=0.8)
+            found += [f"{name!r} (beside {other!r})" for other in close]
+    return found
 
 
 def _counted(labels: Collection[str], first: int | None, locate: Locate) -> Classes:

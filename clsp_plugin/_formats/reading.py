@@ -16,9 +16,10 @@ from .source import Source
 
 
 def require_format(path: Path, *readers: dict[str, Any]) -> None:
+    if path.is_dir():
+        raise ClspError(f"{path} is a folder, not a file. A folder of images goes after --images.")
     if not path.is_file():
-        what = "is a folder, not a file" if path.is_dir() else "does not exist"
-        raise ClspError(f"{path} {what}. A folder of images goes after --images.")
+        raise ClspError(f"{path} does not exist. Paths start from {Path.cwd()}.")
     suffixes = [suffix for family in readers for suffix in family]
     if path.suffix.lower() not in suffixes:
         raise ClspError(f"Cannot tell the format of {path}. Save it as {', '.join(suffixes)}.")

@@ -16,7 +16,7 @@ import numpy as np
 from .._data.errors import ClspError, name_rows
 from .._data.inputs import Ints, Mask
 from .._data.sets import Sets
-from .._data.settings import DEFAULT_CONFIDENCE, DEFAULT_MAX_ERROR, require_range
+from .._data.settings import DEFAULT_CONFIDENCE, DEFAULT_MAX_ERROR, require_budget, require_range
 from .auto import all_but
 
 # The label of a checked row that belongs to no class at all.
@@ -30,6 +30,12 @@ class Verified:
     rows: Ints
     labels: Ints
     confidence: float
+
+    def among(self, sets: Sets) -> Mask:
+        """Which candidates are checked labels."""
+        labels = np.full(len(sets), NO_CLASS)
+        labels[self.rows] = self.labels
+        return sets.are_true(labels)
 
 
 def _losses_over_budget(unchecked: int | Ints, max_error: float) -> Any:
@@ -50,11 +56,11 @@ def allowed_losses(rows: int, checked: int, max_error: float, confidence: float)
     return int(np.argmax(np.append(risk, np.inf) > 1 - confidence)) - 1
 
 
-def rows_needed(rows: int, max_error: float, confidence: float) -> int:
-    """The smallest sample that certifies any pruning at all."""
+def rows_needed(rows: int, max_error: float, confidence: float, above: int = 0) -> int:
+    """The smallest sample, of more than `above` rows, that certifies any pruning at all."""
     from scipy.stats import hypergeom
 
-    checked = np.arange(1, rows)
+    checked = np.arange(above + 1, rows)
     too_many = _losses_over_budget(rows - checked, max_error)
     for part in np.array_split(np.arange(len(checked)), rows // 2000 + 1):
         enough = hypergeom.pmf(0, rows, checked[part], too_many[part]) <= 1 - confidence
@@ -81,7 +87,7 @@ def sample_to_verify(
     Without `size`, the fewest that can certify `max_error`. More rows allow more pruning.
     """
     require_range("rows", rows, Integral, 1)
-    require_range("max_error", max_error, Real, 0, 1)
+    require_budget(max_error)
     require_range("seed", seed, Integral, 0)
     require_confidence(confidence)
     size = rows_needed(rows, max_error, confidence) if size is None else size
@@ -112,18 +118,21 @@ def as_verified(verified: Any, shape: tuple[int, ...]) -> tuple[Ints, Ints]:
 
 def require_enough(rows: int, checked: int, max_error: float, confidence: float) -> None:
     require_confidence(confidence)
-    if allowed_losses(rows, checked, max_error, confidence) < 0:
-        raise ClspError(
-            f"{checked} verified rows cannot certify max_error={max_error} with confidence "
-            f"{confidence}. Verify {rows_needed(rows, max_error, confidence)} random rows "
-            "(`clsp sample` and sample_to_verify draw them), or raise max_error."
-        )
+    if allowed_losses(rows, checked, max_error, confidence) >= 0:
+        return
+    # In small data a larger sample can fail, since the budget is in whole unchecked rows.
+    is_gap = checked > rows_needed(rows, max_error, confidence)
+    reason = ": the rows that they leave unchecked may lose one label fewer" * is_gap
+    raise ClspError(
+        f"{checked} verified rows cannot certify max_error={max_error} with confidence "
+        f"{confidence}{reason}. Verify {rows_needed(rows, max_error, confidence, checked)} random "
+        "rows (`clsp sample` and sample_to_verify draw them, and a larger draw with the same seed "
+        "includes a smaller one), or raise max_error."
+    )
 
 
 def keep_certified(sets: Sets, order: Ints, verified: Verified, max_error: float) -> Mask:
-    labels = np.full(len(sets), NO_CLASS)
-    labels[verified.rows] = verified.labels
-    is_true = sets.are_true(labels)
+    is_true = verified.among(sets)
     checked_losses = np.flatnonzero(is_true[order])
     allowed = allowed_losses(len(sets), len(verified.rows), max_error, verified.confidence)
     stop = checked_losses[allowed] if allowed < len(checked_losses) else len(order)

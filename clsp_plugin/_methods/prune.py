@@ -12,7 +12,7 @@ from .._data.errors import ClspError, ClspWarning, say
 from .._data.inputs import as_features, as_sets, read_only
 from .._data.result import PruneResult, describe_search
 from .._data.sets import Sets
-from .._data.settings import DEFAULT_CONFIDENCE, DEFAULT_MAX_ERROR, Settings
+from .._data.settings import DEFAULT_CONFIDENCE, Settings, to_settings
 from . import auto, cautions, guarantee, vote
 from .estimation.posterior import Estimate, estimate
 from .guarantee import Verified
@@ -59,7 +59,7 @@ def prune(
     candidates: Any,
     *,
     method: str | None = None,
-    max_error: float = DEFAULT_MAX_ERROR,
+    max_error: float | None = None,
     k: int | None = None,
     tau: float | None = None,
     verified: Any = None,
@@ -74,8 +74,8 @@ def prune(
         candidates: an (n, C) matrix, dense or sparse, whose positive entries are the
             candidates; or one list of class numbers per row, like `[[0, 2], [1]]`.
         method: "auto", the default, or "vote", the paper's rule. `k` or `tau` implies "vote".
-        max_error: the share of rows that may lose their true label. "vote" cannot aim at it,
-            and only warns when it is far beyond.
+        max_error: the share of rows that may lose their true label. Default 0.005. "vote" cannot
+            aim at it, and only warns beyond it; there the default is 0.02.
         k: how many neighbors vote. Default 5.
         tau: the share of each row's false candidates that the vote may remove. Default 0.1.
         verified: `{row: true label}` for a random sample, as from `sample_to_verify`. With it,
@@ -85,7 +85,9 @@ def prune(
             on a GPU.
         neighbors: your own (n, k) row numbers, nearest first, instead of a search.
     """
-    settings = Settings(method=method, max_error=max_error, k=k, tau=tau, search=search)
+    settings = to_settings(
+        {"method": method, "max_error": max_error, "k": k, "tau": tau, "search": search}
+    )
     if settings.method == "none":
         raise ClspError("The method none is a training run's baseline; prune() has no use for it.")
     guarantee.require_confidence(confidence)
@@ -135,9 +137,13 @@ def run_method(
 
     at_risk = ~kept if verified is None else ~kept & ~np.isin(sets.rows, verified.rows)
     doubts = cautions.doubts(found, len(sets))
-    messages = cautions.about_losses(sets, at_risk, probabilities, settings)
+    messages: list[str] = []
     if verified is None:
-        messages = cautions.about_estimate(doubts, found, len(sets), settings) + messages
+        messages += cautions.about_estimate(doubts, found, settings)
+    else:
+        messages += cautions.about_sample(sets, found, verified)
+    messages += cautions.about_suspects(found, len(sets), settings)
+    messages += cautions.about_losses(sets, at_risk, probabilities, settings)
     return PruneResult(
         method=str(settings.method),
         revision=REVISIONS[str(settings.method)],

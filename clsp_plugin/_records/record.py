@@ -31,6 +31,8 @@ class Evidence:
     neighbors: Ints
     """The nearest few of each row."""
     verified_rows: Ints
+    verified_labels: Ints | None = None
+    """-1 for a row of no class."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -58,7 +60,8 @@ def write_record(folder: Path, record: Record, row_keys: NDArray[np.uint8] | Non
     text = json.dumps({"row_names": record.row_names, "thumbnails": thumbnails})
     arrays = {"text": np.frombuffer(text.encode(), np.uint8)}
     arrays |= {} if record.true_labels is None else {"true_labels": record.true_labels}
-    arrays |= {} if record.evidence is None else vars(record.evidence)
+    evidence = vars(record.evidence) if record.evidence else {}
+    arrays |= {name: value for name, value in evidence.items() if value is not None}
     write_arrays(folder / EVIDENCE, {"format_version": EVIDENCE_VERSION} | arrays)
 
     # The summary comes last, so a folder that has one is complete.

@@ -66,6 +66,7 @@ def _evidence(run: Run) -> Evidence | None:
         k=result.k,
         neighbors=result.neighbors[:, : findings.SHOWN_NEIGHBORS],
         verified_rows=verified.rows if verified else np.arange(0),
+        verified_labels=verified.labels if verified else None,
     )
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from .._data.inputs import Ints, Mask, as_labels
 from .._data.result import PruneResult
 from .._data.sets import Sets
-from .._data.settings import BUILT_IN_STEP, Settings
+from .._data.settings import BUILT_IN_STEP, DEFAULT_EXTRACTOR, Settings
 from .._methods.guarantee import Verified
 from .._methods.presets import paper_setting
 from .._plugins.adapter import TrainingSet
@@ -62,6 +62,8 @@ def prune_training_set(
         saved, notes = saved_sets(settings.candidates, dataset, labels)
         dataset = dataset._with_sets(Sets.of(saved))
     steps = run_steps(dataset)
+    if settings.extractor != DEFAULT_EXTRACTOR and (settings.features or data.features is not None):
+        notes.append(f"The extractor {settings.extractor} is not used: there are ready features.")
     source = settings.features or (settings.extractor if data.features is None else "given")
     return Run(dataset, steps, labels, str(source), time.perf_counter() - started, notes)
 

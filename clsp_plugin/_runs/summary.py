@@ -68,7 +68,10 @@ def _warnings(run: Run, alpha: float) -> list[str]:
     ]
     if run.steps and not any(step.removed for step in run.steps):
         found.append("No label was removed: training sees the same sets as without pruning.")
-    if alpha > max(WORRYING_LOSS, 2 * run.dataset.settings.max_error):
+    settings = run.dataset.settings
+    # auto only aims at its budget, and lands on either side of it.
+    slack = max(WORRYING_LOSS, 2 * settings.max_error)
+    if alpha > (settings.max_error if settings.method == "vote" else slack):
         found.append(
             f"Pruning removed the true label from {alpha:.1%} of the rows. "
             "Prune less, or use better features."
@@ -101,6 +104,7 @@ def describe(summary: dict[str, Any]) -> list[str]:
         alpha += f", estimated {summary['estimated_error']:.2%}"
     if guarantee := summary["guarantee"]:
         alpha += f", at most {summary['max_error']:.2%} with confidence {guarantee['confidence']}"
+        alpha += f" if the {guarantee['verified_rows']} checked rows are a random sample"
     if summary["true_label_missing_before"]:
         alpha += f" ({summary['true_label_missing_before']:.2%} of rows never had their true label)"
     return [
