@@ -24,7 +24,7 @@ def test_features_in_an_array_or_a_dataset():
     dataset = TensorDataset(torch.tensor(FEATURES), torch.tensor(LABELS))
     table = pandas.DataFrame(FEATURES).add_prefix("x").assign(flag=False)
     for data in (FEATURES, dataset, table, scipy.sparse.csr_matrix(FEATURES)):
-        assert np.array_equal(prune_dataset(data, SETS, **OPTIONS), expected)
+        assert np.array_equal(prune_dataset(data, SETS, k=8, tau=0.5), expected)
 
 
 def test_a_torchvision_dataset_is_read_without_its_augmentation(tmp_path):
