@@ -1,5 +1,7 @@
 """The smaller real cases. benchmarks/quality.py runs all fourteen."""
 
+import runpy
+
 import numpy as np
 import pytest
 
@@ -20,6 +22,14 @@ def test_both_methods_meet_their_figures(shared_data, case):
 def test_safety_on_real_sets(shared_data, part, case):
     done = python(ROOT / "benchmarks", "quality.py", shared_data, part, "--only", case)
     assert case in done.stdout
+
+
+def test_the_calibration_gets_past_a_step_that_gains_little(shared_data):
+    generate = runpy.run_path(ROOT / "benchmarks" / "cases.py")["generate"]
+    features, sets, labels = generate(shared_data, "cifar100 8000 uniform 0.2")
+    scores = evaluate(sets, prune(features, sets).candidates, labels)
+    assert scores.beta > 0.74  # 0.69 if the fit stops there
+    assert scores.alpha < 0.006
 
 
 @pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")

@@ -5,7 +5,7 @@ import numpy as np
 from .._data.inputs import Floats, Ints, Mask
 from .._data.sets import Sets
 
-REVISION = 2
+REVISION = 3
 # No class is expected to lose more than this many times `max_error` of its own true labels.
 # Without it the budget goes to rare classes first, whose candidates are all unlikely.
 CLASS_ALLOWANCE = 6

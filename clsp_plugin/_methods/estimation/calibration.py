@@ -105,6 +105,7 @@ def calibrate(terms: Iterable[Floats], likelihood: Floats, prior: Floats) -> Cal
         jac=True,
         method="L-BFGS-B",
         bounds=[(0, None)] * len(scales) + [_LOG_OUTLIER_RANGE],
-        options={"maxiter": 60, "ftol": 1e-6},
+        # Stop on the gradient alone: one poor step, far from the optimum, also gains little.
+        options={"maxiter": 60, "ftol": 0, "gtol": 1e-4},
     ).x
     return Calibration((best[:-1] / scales).tolist(), float(np.exp(best[-1])), fit(best)[0])
