@@ -1,5 +1,6 @@
 """What repos that grew out of one another have in common."""
 
+import sys
 from typing import Any
 
 from clsp_plugin import Call, Outputs, TrainingSet
@@ -36,6 +37,12 @@ def pico_outputs(option: str) -> Outputs:
     )
 
 
+def script_gpu() -> Any:
+    """These scripts put "cuda:N" in a variable called device, and never tell torch."""
+    device = getattr(sys.modules["__main__"], "device", None)
+    return device if str(device).startswith("cuda") else None
+
+
 CC_GENERATOR = "utils.utils_data:generate_uniform_cv_candidate_labels"
 
 
@@ -52,4 +59,5 @@ def cc_generator(call: Call, generator: str | None = "uniform") -> TrainingSet:
         true_labels=call.arguments["train_labels"],
         dataset="cifar10" if is_cifar else None,
         generator=generator,
+        device=script_gpu(),
     )

@@ -27,6 +27,7 @@ from clsp_plugin._features.extract import extract
 from clsp_plugin._features.images import Images
 from clsp_plugin._features.network import Network
 from clsp_plugin._plugins.registry import installed
+from clsp_plugin._work.device import Device
 from clsp_plugin._work.prefetch import WORKERS, map_ahead
 
 ROUNDS = 6
@@ -90,18 +91,18 @@ def rerun_seconds(width: int) -> float:
 
 def untrained_dinov2(folder: Path) -> str:
     """The default's architecture, which runs as fast without its weights."""
-    import transformers
+    import timm
 
-    config = transformers.Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518)
-    transformers.Dinov2Model(config).save_pretrained(folder)
-    transformers.BitImageProcessor().save_pretrained(folder)
-    return f"hf:{folder}@98"
+    name, file = "vit_small_patch14_dinov2", folder.with_suffix(".pt")
+    torch.save(timm.create_model(name).state_dict(), file)
+    return f"timm:{name}:{file}@98"
 
 
 def measure(name: str, folder: Path, duration: float) -> None:
     network = installed().extractor(name).load()
     if not isinstance(network, Network):
         raise SystemExit(f"{name} is not one of the built-in networks.")
+    network.on(Device().name)
     warm_up = small_images(network.batch)
     width = network(list(warm_up)).shape[1]
     rate = bare_rate(network, warm_up[0], 3 * network.batch)

@@ -19,8 +19,9 @@ import numpy as np
 from cases import load
 
 from clsp_plugin._data.settings import DEFAULT_EXTRACTOR
+from clsp_plugin._features.extractor import Origin
 from clsp_plugin._features.images import Images
-from clsp_plugin._features.store import FeatureStore
+from clsp_plugin._features.store import FeatureStore, Known
 from clsp_plugin._plugins.registry import installed
 
 HOST = Path(__file__).resolve().parent.parent / "tests/hosts/pico"
@@ -51,7 +52,7 @@ def prepare(data_folder: Path, repo: Path) -> None:
     images = np.random.default_rng(0).integers(256, size=(len(sets), 32, 32, 3), dtype=np.uint8)
     np.savez(repo / "data.npz", images=images, sets=sets, labels=labels.astype(int))
     store = FeatureStore(installed().extractor(DEFAULT_EXTRACTOR).identity)
-    store.write(Images(images).keys, features.astype(np.float32), probe=np.ones(1))
+    store.add(Known(probe=np.ones(1)), Images(images).keys, features.astype(np.float32), Origin())
 
 
 def seconds(repo: Path, *flags: str) -> float:

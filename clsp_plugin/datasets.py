@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ._data.errors import ClspError, suggest
+from ._data.errors import ClspError, is_network_error, suggest
 from ._data.inputs import Ints, Mask, to_numpy
 
 __all__ = ["LabelledImages", "load"]
@@ -62,7 +62,10 @@ def _from_torchvision(name: str, root: Path, download: bool) -> LabelledImages:
     try:
         data = getattr(torchvision.datasets, _TORCHVISION[name])(str(root), download=download)
     except (RuntimeError, OSError) as error:
-        fix = "Check your connection" if download else "Let it download"
+        fix = "Check its files" if download else "Let it download"
+        # torchvision tries each mirror of the MNIST family, and then keeps only this text.
+        if is_network_error(error) or "Error downloading" in str(error):
+            fix = "Check your connection"
         raise ClspError(
             f"Cannot load {name} from {root} ({error}). {fix}, or name another root."
         ) from error

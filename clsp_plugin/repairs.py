@@ -105,9 +105,9 @@ class _CpuStandIns:
 
         @functools.wraps(count_devices)
         def device_count() -> int:
-            # Hosts start a process per device. torch itself must go on seeing the truth.
+            # Hosts start a process per device. We and torch must go on seeing the truth.
             caller = sys._getframe(1).f_globals.get("__name__", "")
-            return count_devices() or int(caller.partition(".")[0] != "torch")
+            return count_devices() or int(caller.partition(".")[0] not in ("torch", "clsp_plugin"))
 
         torch.cuda.device_count = device_count
         self._replace(torch.Tensor, "cuda", lambda real, tensor, *_, **__: tensor)

@@ -5,6 +5,8 @@ from types import SimpleNamespace
 from clsp_plugin import Adapter, Call, Outputs, Seam, TrainingSet, hookimpl
 from clsp_plugin.repairs import CPU_STAND_INS, NUMPY_ALIASES, stand_in_module, undefined_name
 
+from .._families import script_gpu
+
 
 def read(call: Call) -> TrainingSet:
     dataset = call.result[0].dataset
@@ -14,6 +16,7 @@ def read(call: Call) -> TrainingSet:
         true_labels=dataset.true_labels,
         dataset=call.arguments["ds"],
         generator="instance-dependent",
+        device=script_gpu(),
     )
 
 

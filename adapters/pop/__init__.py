@@ -8,6 +8,8 @@ from typing import Any
 from clsp_plugin import Adapter, Call, Outputs, Repair, Seam, TrainingSet, hookimpl
 from clsp_plugin.repairs import NUMPY_ALIASES
 
+from .._families import script_gpu
+
 
 def read(call: Call) -> TrainingSet:
     options = getattr(sys.modules["__main__"], "args", None)
@@ -19,6 +21,7 @@ def read(call: Call) -> TrainingSet:
         true_labels=call.arguments["train_Y"],
         dataset=call.arguments["ds"],
         generator=generators.get(getattr(options, "partial_type", "")),
+        device=script_gpu(),
     )
 
 

@@ -12,6 +12,7 @@ from .._data.files import read_arrays
 from .._data.inputs import MAX_CLASSES, Ints, Mask, as_features, as_labels
 from .._features.images import Images
 from .._plugins.extraction import extract_named
+from .._work.device import Device
 from .paper import INSTANCE, LABEL, Case
 
 GIVEN = "given"
@@ -84,7 +85,8 @@ def from_images(name: str, root: Path, extractors: list[str], most_rows: int | N
     data = datasets.load(name, root, download=True)
     rows = _some_rows(len(data.labels), most_rows)
     images = Images(data.images).subset(rows.tolist())
-    features = {extractor: extract_named(images, extractor) for extractor in extractors}
+    device = Device()
+    features = {name: extract_named(images, name, device).features for name in extractors}
     real_sets = None if data.candidates is None else data.candidates[rows]
     return Data(
         name, features, data.labels[rows], len(data.class_names), data.superclasses, real_sets

@@ -10,9 +10,11 @@ from pathlib import Path
 
 from .. import __version__
 from .._data.errors import ClspError
+from .._features.loaders.hf_support import obstacle_to_transformers
 from .._host import detection
 from .._plugins.registry import installed
 from .._records.folders import obstacle_to_writing
+from .._work.device import Device
 
 # A topic and what was found. The topic PROBLEM makes the command fail.
 Findings = Iterator[tuple[str, str]]
@@ -26,7 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if not arguments.folder.is_dir():
         raise ClspError(f"{arguments.folder} is not a folder.")
-    findings = [*_installation(), *_device(), *_faiss(), *_repo(arguments.folder.resolve())]
+    findings = [*_installation(), *_device(), *_transformers(), *_faiss()]
+    findings += _repo(arguments.folder.resolve())
     for topic, text in sorted(findings, key=lambda finding: finding[0] == PROBLEM):
         print(f"{topic + ':':<10}{text}")
     return int(any(topic == PROBLEM for topic, _ in findings))
@@ -57,17 +60,38 @@ def _installation() -> Findings:
         yield PROBLEM, installed().describe_broken(name)
 
 
+_DEVICE_PROBE = f"""
+import torch, torchvision
+from {Device.__module__} import Device
+
+def describe(name):
+    torch.ones(1, device=name).add(1).item()
+    return f"{{name}}, {{torch.cuda.get_device_name(name)}}" if "cuda" in name else name
+
+versions = f"(torch {{torch.__version__}}, torchvision {{torchvision.__version__}})"
+print(Device().run(describe), versions)
+"""
+_TRANSFORMERS_PROBE = f"""
+from {obstacle_to_transformers.__module__} import obstacle_to_transformers
+print(obstacle_to_transformers() or "")
+"""
+
+
 def _device() -> Findings:
-    done = _python(
-        "-c",
-        "import torch, torchvision; from torch import cuda; "
-        "print(cuda.get_device_name() if cuda.is_available() else 'CPU', "
-        "f'(torch {torch.__version__}, torchvision {torchvision.__version__})')",
-    )
+    done = _python("-c", _DEVICE_PROBE)
     if done.returncode:
         yield PROBLEM, f"Install a matching torch and torchvision: {_last_line(done)}"
-    else:
-        yield "device", _last_line(done)
+        return
+    yield "device", _last_line(done)
+    for line in done.stderr.splitlines():
+        if line.startswith("clsp: warning: "):
+            yield "warning", line.removeprefix("clsp: warning: ")
+
+
+def _transformers() -> Findings:
+    """No failure: the default extractor does without it."""
+    if obstacle := _last_line(_python("-c", _TRANSFORMERS_PROBE)):
+        yield "warning", f"The extractors hf: and blip2 cannot run: {obstacle}"
 
 
 def _faiss() -> Findings:

@@ -18,6 +18,7 @@ _SETTINGS = (
     "tau",
     "extractor",
     "search",
+    "device",
     "neighbors",
     "plugins",
     "out",

@@ -46,10 +46,49 @@ def import_extra(module: str, extra: str) -> Any:
         ) from error
 
 
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0][:300]
+
+
+# By their text: only CUDA's allocator has a type for it.
+_OUT_OF_MEMORY = (
+    "out of memory",
+    "allocate memory",  # the CPU's allocator
+    "not enough memory",  # the same on Windows
+    "bad_alloc",
+    "alloc_failed",  # cuBLAS and cuDNN 8
+    "allocation_failed",  # cuDNN 9
+    "status_not_initialized",  # either of them, with no room to start
+    "unable to find a valid cudnn algorithm",  # no room for any algorithm's workspace
+    "unable to find an engine",  # the same, in torch 2
+)
+
+
 def is_out_of_memory(error: Exception) -> bool:
-    # By its text: only CUDA's allocator has a type for it, not the CPU's or cuBLAS's.
-    text, signs = str(error).lower(), ("out of memory", "can't allocate memory", "alloc_failed")
-    return isinstance(error, MemoryError) or any(sign in text for sign in signs)
+    text = str(error).lower()
+    return isinstance(error, MemoryError) or any(sign in text for sign in _OUT_OF_MEMORY)
+
+
+# By name, since each release of the hub's client uses another HTTP library.
+_NETWORK_ERRORS = {
+    "ConnectionError",
+    "LocalEntryNotFoundError",
+    "SSLError",
+    "Timeout",
+    "TimeoutError",
+    "TransportError",
+    "gaierror",
+}
+
+
+def is_network_error(error: BaseException | None) -> bool:
+    """Whether this error, or one that led to it, says that a server could not be reached."""
+    while error is not None:
+        names = {kind.__name__ for kind in type(error).__mro__}
+        if names & _NETWORK_ERRORS or type(error).__name__ == "URLError":  # not its HTTPError
+            return True
+        error = error.__cause__ or error.__context__
+    return False
 
 
 def printable(text: str) -> str:

@@ -1,5 +1,6 @@
 """Everything a user can choose about a run. The flags are generated from this one table."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import Field, dataclass, field, fields
 from numbers import Integral, Real
@@ -9,7 +10,7 @@ from typing import Any
 from .errors import ClspError, suggest
 
 METHODS = ("auto", "vote", "none")
-SEARCHES = ("auto", "exact", "approximate", "faiss")
+SEARCHES = ("auto", "exact", "approximate", "faiss", "faiss-gpu")
 DEFAULT_MAX_ERROR = 0.005
 DEFAULT_CONFIDENCE = 0.95
 # The share of true labels lost from which a run warns, unless the user accepts more.
@@ -58,6 +59,9 @@ class Settings:
     search: str = option(
         "auto", str, "|".join(SEARCHES), "for neighbors (default: exact unless the data is huge)"
     )
+    device: str | None = option(
+        None, str, "NAME", "where extraction and search run: cpu, cuda:N or mps (default: a GPU)"
+    )
     neighbors: Path | None = option(
         None, Path, "FILE", "your own (n, k) nearest rows (.npy or .npz), instead of a search"
     )
@@ -92,6 +96,8 @@ class Settings:
             raise ClspError(
                 f"Unknown search {self.search!r}. {suggest(str(self.search), SEARCHES)}"
             )
+        if self.device is not None:
+            object.__setattr__(self, "device", _as_device(self.device))
         if self.k is not None:
             require_range("k", self.k, Integral, 1)
         if self.tau is not None:
@@ -100,6 +106,15 @@ class Settings:
             require_range("seed", self.seed, Integral, 0, 2**31 - 1)
         if not self.plugins:
             raise ClspError("The list of plugins is empty. For a baseline, use the method none.")
+
+
+def _as_device(device: Any) -> str | None:
+    """A name, a torch.device, or the number of a CUDA GPU."""
+    name = str(device).strip().lower().replace("mps:0", "mps")
+    name = f"cuda:{name}" if name.isdecimal() else name
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:[0-9]+)?", name):
+        raise ClspError(f"Unknown device {device!r}. Write cpu, cuda, cuda:N or mps.")
+    return None if name == "auto" else name
 
 
 def to_settings(options: Mapping[str, Any]) -> Settings:

@@ -7,11 +7,10 @@ import numpy as np
 from .._data.errors import ClspError, is_out_of_memory, say
 from .._data.inputs import Floats, to_numpy
 from .._work.prefetch import WORKERS, map_ahead
-from .extractor import Encode
+from .extractor import Encoder
 from .images import Images
 from .pixels import Pixels
 
-BATCH = 32
 # Of decoded pixels, for the batch and again for those that wait. Big photos make short batches.
 BATCH_BYTES = 256 * 2**20
 # No JPEG is decoded smaller than this, so those of ordinary data sets are never reduced.
@@ -19,14 +18,11 @@ _LEAST_SIDE = 448
 
 
 class Feeder:
-    def __init__(self, images: Images, encode: Encode, name: str) -> None:
-        # Our networks say how many images they want, and to what size they scale them.
-        self._size: int = getattr(encode, "images_per_call", BATCH)
-        side = getattr(encode, "side", None)
-        self._side = max(_LEAST_SIDE, 2 * side) if side else None
-        if images.are_files and hasattr(encode, "for_files"):
-            encode = encode.for_files()
-        self._images, self._encode, self._name = images, encode, name
+    def __init__(self, images: Images, encoder: Encoder, name: str) -> None:
+        self.encoder = encoder.for_files() if images.are_files else encoder
+        self._images, self._name = images, name
+        self._size = encoder.batch * encoder.batches_per_call
+        self._side = max(_LEAST_SIDE, 2 * encoder.side) if encoder.side else None
 
     def features(self, rows: Sequence[int]) -> Iterator[Floats]:
         """The features of `rows` in order, a batch at a time."""
@@ -48,19 +44,15 @@ class Feeder:
                 parts.append(self._encode_once(part))
                 start += len(part)
             except (RuntimeError, MemoryError) as error:
-                if not is_out_of_memory(error):
+                if len(part) == 1 or not is_out_of_memory(error):
                     raise
-                if len(part) == 1:
-                    raise ClspError(
-                        f"The extractor {self._name} ran out of memory on a single image. Free "
-                        "some memory, or choose a smaller extractor or @SIZE."
-                    ) from error
-                self._size = len(part) // 2
+                # Of one batch: a call of fewer batches would need just as much memory.
+                self._size = min(len(part), self.encoder.batch) // 2
                 say(f"out of memory; continuing with {self._size} images at a time")
         return np.concatenate(parts)
 
     def _encode_once(self, batch: Sequence[Pixels]) -> Floats:
-        features = to_numpy(self._encode(batch)).astype(np.float32)
+        features = to_numpy(self.encoder(batch)).astype(np.float32)
         if features.ndim != 2 or len(features) != len(batch):
             raise ClspError(
                 f"The extractor {self._name} gave shape {features.shape} for {len(batch)} images. "

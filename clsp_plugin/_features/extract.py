@@ -1,20 +1,24 @@
 """Features for a set of images, extracting only what the cache lacks."""
 
-import gc
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
-from .._data.errors import ClspError, is_out_of_memory, name_rows
+from .._data.errors import ClspError, first_line, is_network_error, is_out_of_memory, name_rows
 from .._data.inputs import Floats
+from .._work.device import CPU, Device
+from .._work.isolation import undisturbed
+from .._work.torch_defaults import torch_defaults
 from .batches import Feeder
-from .extractor import Encode, Extractor
+from .extractor import Encoder, Extractor, Function, Origin, OwnExtractor
 from .images import Images
-from .store import FeatureStore
+from .store import FeatureStore, Known
 
 # The most work that a killed extraction loses, besides the batch under way.
 SAVE_SECONDS = 10.0
@@ -22,90 +26,136 @@ SAVE_SECONDS = 10.0
 _PROBE = (np.arange(32 * 32 * 3) * 7 % 251).astype(np.uint8).reshape(32, 32, 3)
 
 
-def extract(images: Images, extractor: Extractor, name: str, *, lock: bool = True) -> Floats:
-    """One float32 row per image; shape (0, 0) for no images.
+@dataclass(frozen=True, eq=False)
+class Extracted:
+    features: Floats
+    """One float32 row per image."""
+    identity: str
+    origins: set[Origin]
+    probe: Floats | None
+    """Tells the weights behind one identity apart."""
+
+    def describe(self) -> dict[str, Any]:
+        """For the record. Features that were made in several goes list each device, and so on."""
+        facts: dict[str, Any] = {"identity": self.identity, "width": self.features.shape[1]}
+        for name in Origin._fields:
+            values = {getattr(origin, name) for origin in self.origins}
+            listed = ", ".join(sorted(value or "unknown" for value in values))
+            facts[name] = listed if any(values) else None
+        return facts
+
+
+def extract(
+    images: Images,
+    extractor: Extractor,
+    name: str,
+    device: Device | None = None,
+    *,
+    lock: bool = True,
+    check_weights: bool = False,
+) -> Extracted:
+    """The features of `images`, by the extractor that the user calls `name`.
 
     With `lock`, processes take turns, so that those given the same images extract them once.
-    Processes that were each given other images should turn it off.
+    With `check_weights` the model loads even if all is cached, which notices new weights.
     """
     if not len(images):
-        return np.empty((0, 0), np.float32)
-    store = FeatureStore(extractor.identity)
-    row_of = {key: row for row, key in enumerate(images.keys)}
-    known = store.read(row_of)
-    if len(known) < len(row_of):
-        images.check(row for key, row in row_of.items() if key not in known)
-        with store.locked() if lock else nullcontext():
+        return Extracted(np.empty((0, 0), np.float32), extractor.identity, set(), None)
+    job = _Job(images, extractor, name)
+    known = job.store.read(job.row_of)
+    if check_weights or job.missing_rows(known):
+        images.check(job.missing_rows(known))
+        with job.store.locked() if lock else nullcontext(), undisturbed():
             # Another process may have done the work while we waited.
-            known = store.read(row_of)
-            if len(known) < len(row_of):
-                known = _complete(store, row_of, images, extractor, name)
-                _free_the_gpu()
-    return np.array([known[key] for key in images.keys])
+            known = job.store.read(job.row_of)
+            if check_weights or job.missing_rows(known):
+                known = job.complete(device or Device())
+    features = np.array([known.features[key] for key in images.keys])
+    return Extracted(features, extractor.identity, known.origins, known.probe)
 
 
-def _complete(
-    store: FeatureStore, row_of: dict[bytes, int], images: Images, extractor: Extractor, name: str
-) -> dict[bytes, Floats]:
-    feeder = Feeder(images, _load(extractor, name), name)
-    probe = feeder.encode([_PROBE])[0]
-    known = store.read(row_of, probe)
-    missing = [row for key, row in row_of.items() if key not in known]
-    for rows, features in _stretches(images, missing, feeder, name):
-        keys = [images.keys[row] for row in rows]
-        store.write(keys, features, probe)
-        known.update(zip(keys, features, strict=True))
-    return known
+class _Job:
+    def __init__(self, images: Images, extractor: Extractor, name: str) -> None:
+        self._images, self._extractor, self._name = images, extractor, name
+        self.store = FeatureStore(extractor.identity)
+        self.row_of = {key: row for row, key in enumerate(images.keys)}
 
+    def missing_rows(self, known: Known) -> list[int]:
+        return [row for key, row in self.row_of.items() if key not in known.features]
 
-def _load(extractor: Extractor, name: str) -> Encode:
-    try:
-        return extractor.load()
-    except ClspError:
-        raise
-    except Exception as error:
-        reason = str(error).strip().partition("\n")[0][:300]
-        fix = (
-            "Free some memory, or choose a smaller extractor."
-            if is_out_of_memory(error)
-            else "Check its name and your connection. Offline, name a local folder (hf:FOLDER), "
-            "use the extractor pixels, or pass ready features."
-        )
-        raise ClspError(
-            f"Cannot load the extractor {name} ({type(error).__name__}: {reason}). {fix}"
-        ) from error
+    def complete(self, device: Device) -> Known:
+        try:
+            if not isinstance(self._extractor, OwnExtractor):
+                isolated = torch_defaults() if "torch" in sys.modules else nullcontext()
+                with isolated, device.made_current():
+                    return self._complete_on(CPU)
+            if not self._extractor.is_network:
+                return self._complete_on(CPU)
+            with torch_defaults():
+                return device.run(self._complete_on)
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+            raise ClspError(
+                f"The extractor {self._name} ran out of memory on a single image. Free some "
+                "memory, or choose a smaller extractor or @SIZE."
+            ) from error
 
+    def _complete_on(self, device: str) -> Known:
+        """After a GPU has failed, this loads the model anew and goes on from the cache."""
+        feeder = Feeder(self._images, self._load().on(device), self._name)
+        known = self.store.read(self.row_of, probe=feeder.encode([_PROBE])[0])
+        self._adopt_earlier(known, feeder.encoder)
+        for rows, features in self._stretches(self.missing_rows(known), feeder):
+            keys = [self._images.keys[row] for row in rows]
+            self.store.add(known, keys, features, feeder.encoder.origin())
+        return known
 
-def _stretches(
-    images: Images, rows: list[int], feeder: Feeder, name: str
-) -> Iterator[tuple[list[int], Floats]]:
-    """Extract `rows`, handing over what is done every few seconds."""
-    done: list[Floats] = []
-    first, end, last_saved = 0, 0, time.monotonic()
-    # The real stream: a host's replacement for sys.stderr may be a log file.
-    stream = sys.__stderr__ or sys.stderr
-    pace = 0.2 if stream.isatty() else 30
-    with tqdm(
-        desc=f"clsp: {name}", total=len(rows), unit="image", file=stream, mininterval=pace, delay=1
-    ) as progress:
-        for features in feeder.features(rows):
-            if len(bad := np.flatnonzero(~np.isfinite(features).all(axis=1))):
-                named = name_rows([images.source_row(rows[end + i]) for i in bad])
-                raise ClspError(
-                    f"The extractor {name} gave NaN or infinity for {named}. "
-                    "Check those images, or choose another extractor."
+    def _adopt_earlier(self, known: Known, encoder: Encoder) -> None:
+        """Take over an earlier release's features, if their probe shows that they were right."""
+        if encoder.earlier_identity:
+            missing = self.row_of.keys() - known.features.keys()
+            if found := FeatureStore(encoder.earlier_identity).read(missing, known.probe).features:
+                origin = encoder.origin()._replace(device=None, precision=None)
+                self.store.add(known, list(found), np.array(list(found.values())), origin)
+
+    def _load(self) -> Encoder:
+        try:
+            loaded = self._extractor.load()
+        except ClspError:
+            raise
+        except Exception as error:
+            if is_out_of_memory(error):
+                fix = "Free some memory, or choose a smaller extractor."
+            elif is_network_error(error):
+                fix = (
+                    "Check your connection. Offline, name a local folder (timm:FOLDER or "
+                    "hf:FOLDER), use the extractor pixels, or pass ready features."
                 )
-            done.append(features)
-            end += len(features)
-            progress.update(len(features))
-            if end == len(rows) or time.monotonic() - last_saved > SAVE_SECONDS:
-                yield rows[first:end], np.concatenate(done)
-                done, first, last_saved = [], end, time.monotonic()
+            else:
+                fix = "Check its name and files, run `clsp doctor`, or choose another extractor."
+            reason = f"{type(error).__name__}: {first_line(error)}"
+            raise ClspError(f"Cannot load the extractor {self._name} ({reason}). {fix}") from error
+        return loaded if isinstance(loaded, Encoder) else Function(loaded)
 
-
-def _free_the_gpu() -> None:
-    """Training comes next, perhaps in other processes."""
-    torch = sys.modules.get("torch")
-    if torch and torch.cuda.is_initialized():
-        gc.collect()
-        torch.cuda.empty_cache()
+    def _stretches(self, rows: list[int], feeder: Feeder) -> Iterator[tuple[list[int], Floats]]:
+        """Extract `rows`, handing over what is done every few seconds."""
+        done: list[Floats] = []
+        first, end, last_saved = 0, 0, time.monotonic()
+        # The real stream: a host's replacement for sys.stderr may be a log file.
+        stream = sys.__stderr__ or sys.stderr
+        style = {"unit": "image", "mininterval": 0.2 if stream.isatty() else 30, "delay": 1}
+        with tqdm(desc=f"clsp: {self._name}", total=len(rows), file=stream, **style) as progress:
+            for features in feeder.features(rows):
+                if len(bad := np.flatnonzero(~np.isfinite(features).all(axis=1))):
+                    named = name_rows([self._images.source_row(rows[end + i]) for i in bad])
+                    raise ClspError(
+                        f"The extractor {self._name} gave NaN or infinity for {named}. "
+                        "Check those images, or choose another extractor."
+                    )
+                done.append(features)
+                end += len(features)
+                progress.update(len(features))
+                if end == len(rows) or time.monotonic() - last_saved > SAVE_SECONDS:
+                    yield rows[first:end], np.concatenate(done)
+                    done, first, last_saved = [], end, time.monotonic()

@@ -8,16 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from .._data.errors import ClspError, suggest
-from .extractor import Encode, Extractor
+from .extractor import Encode, Extractor, Function, Origin, OwnExtractor
+from .loaders.hf_support import obstacle_to_transformers
 from .sources import find, find_file, find_folder, fingerprint, is_local
 
 # Part of every identity. Raise it when preprocessing changes, so old features are not reused.
 _REVISION = 1
+# Revision 1 pooled or preprocessed some models wrongly. Those that it got right are taken over.
+_HF_REVISION = 2
 
-PRESETS = {
-    "dinov2": "hf:facebook/dinov2-small@98",
-    "resnet18": "timm:resnet18.a1_in1k@128",
-}
 _RESNET_I = "resnet18.tv_in1k"
 _CLIP = "ViT-B-32-quickgelu"
 _BLIP2 = "Salesforce/blip2-itm-vit-g"
@@ -30,6 +29,8 @@ Family = Callable[[str, int | None], Extractor]
 
 def factories() -> dict[str, Callable[[str], Extractor]]:
     families: dict[str, Family] = {
+        "dinov2": _dinov2,
+        "resnet18": _resnet18,
         "hf": partial(_hugging_face, "hf", "load"),
         "timm": _timm,
         "open_clip": _open_clip,
@@ -42,16 +43,9 @@ def factories() -> dict[str, Callable[[str], Extractor]]:
         "blip2": _blip2,
     }
 
-    def preset(name: str, argument: str, size: int | None) -> Extractor:
-        _require_only_a_size(name, argument)
-        family, _, rest = PRESETS[name].partition(":")
-        model, usual_size = _split_size(rest)
-        return families[family](model, size or usual_size)
-
     def factory(family: Family, argument: str) -> Extractor:
         return family(*_split_size(argument))
 
-    families |= {name: partial(preset, name) for name in PRESETS}
     return {name: partial(factory, family) for name, family in families.items()}
 
 
@@ -77,18 +71,45 @@ def _network(
     family: str, loader: str, size: int | None, *arguments: str | Path | None
 ) -> Extractor:
     """An extractor made by a function of `loaders`. A path counts by content, not by name."""
-    parts = [fingerprint(part) if isinstance(part, Path) else part for part in arguments if part]
-    identity = f"{family}:{':'.join(parts)}{f'@{size}' if size else ''} r{_REVISION}"
+    paths = {part: fingerprint(part) for part in arguments if isinstance(part, Path)}
+    parts = [paths[part] if isinstance(part, Path) else part for part in arguments if part]
+    name = f"{family}:{':'.join(parts)}{f'@{size}' if size else ''}"
 
     def load() -> Encode:
-        from .loaders.checkpoints import safe_unpickling
+        if family in ("hf", "blip2") and (obstacle := obstacle_to_transformers()):
+            raise ClspError(f"The extractor {family} cannot run: {obstacle}")
+        network = _call_loader(loader, *arguments, size)
+        for path, content in paths.items():  # the last has the weights
+            network.checkpoint, network.revision = str(path), f"fingerprint {content}"
+        if network.as_in_revision_1:
+            network.earlier_identity = f"{name} r1"
+        return network
 
-        module, _, function = loader.partition(".")
-        loaders = importlib.import_module(f".loaders.{module}", __package__)
-        with safe_unpickling():
-            return getattr(loaders, function)(*arguments, size)
+    return OwnExtractor(f"{name} r{_HF_REVISION if family == 'hf' else _REVISION}", load)
 
-    return Extractor(identity, load)
+
+def _call_loader(loader: str, *arguments: Any) -> Any:
+    from .loaders.checkpoints import safe_unpickling
+
+    module, _, function = loader.partition(".")
+    loaders = importlib.import_module(f".loaders.{module}", __package__)
+    with safe_unpickling():
+        return getattr(loaders, function)(*arguments)
+
+
+def _dinov2(argument: str, size: int | None) -> Extractor:
+    _require_only_a_size("dinov2", argument)
+    size = size or 98
+    if size < 14:
+        raise ClspError("dinov2 needs at least one patch of 14 pixels. Give a larger @SIZE.")
+    # Users' caches hold these same features under the name of the weights' other copy.
+    identity = f"hf:facebook/dinov2-small@{size} r1"
+    return OwnExtractor(identity, partial(_call_loader, "dinov2.load", size))
+
+
+def _resnet18(argument: str, size: int | None) -> Extractor:
+    _require_only_a_size("resnet18", argument)
+    return _timm("resnet18.a1_in1k", size or 128)
 
 
 def _hugging_face(family: str, function: str, argument: str, size: int | None) -> Extractor:
@@ -187,4 +208,6 @@ def _pixels(argument: str, size: int | None) -> Extractor:
         # The offset gives a black image a direction.
         return (np.stack([np.asarray(image, np.float32).ravel() for image in small]) + 1) / 256
 
-    return Extractor(f"pixels@{side} r{_REVISION}", lambda: encode)
+    origin = Origin(None, None, f"resize to {side} x {side} (bilinear)", "cpu", "float32")
+    identity = f"pixels@{side} r{_REVISION}"
+    return OwnExtractor(identity, lambda: Function(encode, origin), is_network=False)

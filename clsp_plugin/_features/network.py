@@ -3,16 +3,16 @@
 import copy
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 
 from .._data.errors import say
-from .batches import BATCH
+from .extractor import BATCH, Encoder, Origin
 from .pixels import Pixels
-from .preprocessing import Preprocessing
+from .preprocessing import Transform
 
 # A GPU's batch holds about as many pixels as 256 images of 224 x 224.
 _GPU_PIXELS = 256 * 224 * 224
@@ -21,26 +21,49 @@ _GPU_BATCHES = range(BATCH, 1025, BATCH)
 _QUEUED = 4
 
 
-class Network:
-    """An `Encode` on torch's current GPU in half precision, or else on the CPU."""
+class Network(Encoder):
+    """It starts on the CPU in float32, and uses half precision once it is on a CUDA GPU."""
+
+    pooling: str | None = None
+    """What the features are, where we chose among the model's outputs."""
+    as_in_revision_1 = False
+    """Of an `hf:` model: whether it sees the same input as it did under that cache identity."""
 
     def __init__(
         self,
         model: torch.nn.Module,
-        preprocess: Preprocessing,
-        forward: Callable[[torch.Tensor], Any] | None = None,
+        preprocess: Transform,
+        forward: Callable[[Any], Any] | None = None,
+        *,
+        checkpoint: str | None = None,
+        revision: str | None = None,
     ) -> None:
-        self.half = gpu = torch.cuda.is_available()
-        self.device = torch.device(f"cuda:{torch.cuda.current_device()}" if gpu else "cpu")
-        self.preprocess = preprocess
-        self.side = max(preprocess.resize)
-        fitting = [size for size in _GPU_BATCHES if size * self.side**2 <= _GPU_PIXELS]
-        self.batch = max(fitting, default=BATCH) if gpu else BATCH
-        self.images_per_call = self.batch * (_QUEUED if gpu else 1)
-        self._forward = forward or model
-        model.eval().float().to(self.device)
+        self.preprocess, self.side = preprocess, preprocess.side
+        self.checkpoint, self.revision = checkpoint, revision
+        self.device, self.half = torch.device("cpu"), False
+        self._model, self._forward = model.eval().float(), forward or model
         # Or the download's connection would close at exit, logging into the host's output.
         getattr(sys.modules.get("huggingface_hub"), "close_session", lambda: None)()
+
+    def on(self, device: str) -> "Network":
+        self.device = torch.device(device)
+        self._model.to(self.device)
+        if self.device.type == "cuda":
+            pixels = self.preprocess.side**2
+            self.batch = max((n for n in _GPU_BATCHES if n * pixels <= _GPU_PIXELS), default=BATCH)
+            self.batches_per_call, self.half = _QUEUED, True
+        return self
+
+    def for_files(self) -> "Network":
+        """The same model for photos, whose size would otherwise hold up a CPU."""
+        network = copy.copy(self)
+        network.preprocess = self.preprocess.for_files()
+        return network
+
+    def origin(self) -> Origin:
+        precision = "float16" if self.half else "float32"
+        transform = "; ".join(filter(None, [self.preprocess.describe(), self.pooling]))
+        return Origin(self.checkpoint, self.revision, transform, str(self.device), precision)
 
     def __call__(self, images: Sequence[Pixels]) -> torch.Tensor:
         # A lone image gains nothing from half precision, and the cache's probe is one: its
@@ -53,17 +76,10 @@ class Network:
             self.half = False
         return self._run(images, half=False)
 
-    def for_files(self) -> "Network":
-        """The same model for photos, whose size would otherwise hold up a CPU."""
-        network = copy.copy(self)
-        network.preprocess = replace(self.preprocess, in_bytes=True)
-        return network
-
-    def forward(self, inputs: torch.Tensor, half: bool) -> torch.Tensor:
+    def forward(self, inputs: Any, half: bool) -> torch.Tensor:
         """The model alone. Its weights stay in float32, so falling back loses nothing."""
-        # Entered either way, to override an autocast of the script that we run in.
-        precision = {"dtype": torch.float16} if half else {}
-        with torch.no_grad(), torch.autocast(self.device.type, enabled=half, **precision):  # type: ignore[arg-type]
+        precision = torch.autocast(self.device.type, torch.float16) if half else nullcontext()
+        with torch.no_grad(), precision:
             # A copy, since a class token is a view that would keep all the tokens alive.
             return self._forward(inputs).flatten(1).to(torch.float32, copy=True)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import groupby
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -21,8 +22,23 @@ CLIP: Statistics = ([0.48145466, 0.4578275, 0.40821073], [0.26862954, 0.26130258
 
 # Scaling all of a longer strip could take gigabytes, and the crop keeps only its middle.
 _MAX_ASPECT = 64
-# CUDA's antialiased resize refuses to shrink by much more than this in one step.
-_MAX_CUDA_SCALE = 48
+# CUDA's antialiased bicubic resize runs out of shared memory above a scale of 47.
+_MAX_CUDA_SCALE = 32
+
+
+class Transform(Protocol):
+    """What a network needs of its preprocessing."""
+
+    @property
+    def side(self) -> int:
+        """About the size that images are scaled to."""
+
+    def __call__(self, images: Sequence[Pixels], device: torch.device) -> Sequence[Any]:
+        """The network's inputs in order, as one or more batches."""
+
+    def for_files(self) -> "Transform": ...
+
+    def describe(self) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -40,6 +56,23 @@ class Preprocessing:
     in_bytes: bool = False
     """On a CPU, shrink big images in 8 bits, as Pillow does. It is ten times as fast."""
 
+    @property
+    def side(self) -> int:
+        return max(self.resize)
+
+    def for_files(self) -> "Preprocessing":
+        return replace(self, in_bytes=True)
+
+    def describe(self) -> str:
+        resize, crop = (" x ".join(map(str, sides)) for sides in (self.resize, self.crop))
+        shorter = "the shorter side " * (len(self.resize) == 1)
+        steps = f"resize {shorter}to {resize}, crop to {crop}"
+        if self.pad:
+            steps = f"resize and pad to {crop}"
+        if self.keep_small:
+            steps = f"if larger than {crop}, {steps}"
+        return f"{steps} ({self.interpolation}); mean {list(self.mean)}, std {list(self.std)}"
+
     def at(self, size: int | None) -> "Preprocessing":
         """The same at another input size, with no margin cropped: small images have none spare."""
         if size is None:
@@ -51,6 +84,8 @@ class Preprocessing:
 
         Adjacent images of one shape are resized together. Nothing here waits for the device.
         """
+        if device.type == "mps":  # which lacks the antialiased resize in most releases of torch
+            return [batch.contiguous().to(device) for batch in self(images, torch.device("cpu"))]
         pixels = _upload(images, device)
         runs = [(len(list(run)), *shape) for shape, run in groupby(map(np.shape, images))]
         pieces = pixels.split([int(np.prod(shape)) for shape in runs])

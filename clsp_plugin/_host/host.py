@@ -155,8 +155,8 @@ class Host:
         self, repo: Repo, names: RepoNames, data: TrainingSet, reread: Callable[[], Any]
     ) -> None:
         with names.hidden():
-            from .._runs.isolation import undisturbed
             from .._runs.run import prune_training_set
+            from .._work.isolation import undisturbed
             from .matrices import holds, overwrite, stays_within
             from .publishing import publish
 

@@ -18,7 +18,8 @@ def publish(ledger: Ledger, run: Run, repo: Repo, repairs: list[str]) -> list[st
     place = f"{digest(str(out)).hex()}:"
     identity = place + digest(run.sets.rows, run.sets.labels, run.kept, ledger.command).hex()
     Path(ledger.folder).mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(Path(ledger.folder, "lock")):
+    # The soft kind works on every filesystem, and a stale one goes with the ledger's folder.
+    with filelock.SoftFileLock(Path(ledger.folder, "lock")):
         seen = {e["text"] for e in ledger.events("pruned") if e["text"].startswith(place)}
         lines = []
         if identity not in seen:

@@ -11,7 +11,8 @@ from .._data.errors import ClspError, name_rows
 from .._data.inputs import Floats, Ints, require_length, to_numpy
 from .._data.sets import row_blocks
 from .._work.blocks import each
-from .search.graph import Graph, choose_route, find_graph
+from .._work.device import Device
+from .search.graph import MOST_EXACT_ROWS, Graph, find_graph
 
 # Raise it when a route's results change, so that cached graphs are not reused.
 REVISION = 2
@@ -74,13 +75,14 @@ def graph_of(
     prepare: Callable[[NDArray[Any]], Floats],
     k: int,
     search: str = "auto",
+    device: Device | None = None,
     remember: Remember = in_memory,
 ) -> Graph:
     """At least k neighbors of each row of `prepare(features)`, if there are that many."""
-    rows = len(features)
-    depth, route = min(k, rows - 1), choose_route(rows, search)
-    key = digest(features, prepare.__name__, depth, route, REVISION)
-    return remember(key, lambda: find_graph(prepare(features), depth, route))
+    depth, device = min(k, len(features) - 1), device or Device()
+    search = "exact" if search == "auto" and len(features) <= MOST_EXACT_ROWS else search
+    key = digest(features, prepare.__name__, depth, search, device.asked, REVISION)
+    return remember(key, lambda: find_graph(prepare(features), depth, search, device))
 
 
 def as_graph(neighbors: Any, rows: int) -> Graph:

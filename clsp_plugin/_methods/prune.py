@@ -1,7 +1,7 @@
 """The one entry to the methods."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from .._data.inputs import as_features, as_sets, read_only
 from .._data.result import PruneResult, describe_search
 from .._data.sets import Sets
 from .._data.settings import DEFAULT_CONFIDENCE, Settings, to_settings
+from .._work.device import Device
 from . import auto, cautions, guarantee, vote
 from .estimation.posterior import Estimate, estimate
 from .guarantee import Verified
@@ -39,6 +40,7 @@ class Request:
     verified: Verified | None = None
     graph: Graph | None = None
     """The user's own."""
+    device: Device = field(default_factory=Device)
 
     def __post_init__(self) -> None:
         """Refuse what can be refused without the features, whose extraction is slow."""
@@ -66,6 +68,7 @@ def prune(
     confidence: float = DEFAULT_CONFIDENCE,
     search: str = "auto",
     neighbors: Any = None,
+    device: Any = None,
 ) -> PruneResult:
     """Remove likely false labels from the candidate sets of n examples and C classes.
 
@@ -84,9 +87,17 @@ def prune(
         search: "exact", "approximate" or "faiss". By default it is exact up to 200,000 rows, and
             on a GPU.
         neighbors: your own (n, k) row numbers, nearest first, instead of a search.
+        device: where the search runs, such as "cpu" or "cuda:1". By default a GPU, for large data.
     """
     settings = to_settings(
-        {"method": method, "max_error": max_error, "k": k, "tau": tau, "search": search}
+        {
+            "method": method,
+            "max_error": max_error,
+            "k": k,
+            "tau": tau,
+            "search": search,
+            "device": device,
+        }
     )
     if settings.method == "none":
         raise ClspError("The method none is a training run's baseline; prune() has no use for it.")
@@ -95,7 +106,9 @@ def prune(
     if verified is not None:
         verified = Verified(*guarantee.as_verified(verified, sets.shape), confidence)
     graph = None if neighbors is None else as_graph(neighbors, len(sets))
-    result = run_method(as_features(features, len(sets)), Request(sets, settings, verified, graph))
+    request = Request(sets, settings, verified, graph, Device(settings.device))
+    request.device.require_present()
+    result = run_method(as_features(features, len(sets)), request)
     if result.recall is not None:
         say(describe_search(result.search, result.recall))
     for message in result.warnings:
@@ -120,7 +133,9 @@ def run_method(
         step = VOTE_NEIGHBORS if len(sets) <= MOST_EXACT_ROWS else AUTO_NEIGHBORS
         depth = -(-k // step) * step
     prepare = unit_rows if is_vote else standardized
-    graph = request.graph or graph_of(features, prepare, depth, settings.search, remember)
+    graph = request.graph or graph_of(
+        features, prepare, depth, settings.search, request.device, remember
+    )
     found = _estimate(features, sets, graph, quick=is_vote)
     neighbors, probabilities = graph.neighbors[:, :k], found.probabilities
     votes = vote.down_votes(sets, neighbors)

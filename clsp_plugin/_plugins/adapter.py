@@ -28,6 +28,8 @@ class TrainingSet:
     dataset: str | None = None
     generator: str | None = None
     """With `dataset`, selects the k and tau of `paper_setting`."""
+    device: Any = None
+    """Where the script will train, for one that does not call torch.cuda.set_device."""
 
 
 @dataclass(frozen=True, eq=False)

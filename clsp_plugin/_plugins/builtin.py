@@ -23,7 +23,7 @@ def preprocess_candidates(dataset: PartialLabelDataset) -> PruneResult:
 
     file = dataset.settings.neighbors
     graph = as_graph(read_array(file, "neighbors"), len(dataset)) if file else None
-    request = Request(dataset._sets, dataset.settings, dataset._verified, graph)
+    request = Request(dataset._sets, dataset.settings, dataset._verified, graph, dataset._device)
     return cached_result(dataset.features, request)
 
 

@@ -15,6 +15,7 @@ from .._data.sets import Sets
 from .._data.settings import Settings
 from .._features.images import Images
 from .._methods.guarantee import Verified
+from .._work.device import Device
 from .extraction import extract_named
 
 
@@ -34,6 +35,8 @@ class PartialLabelDataset:
         self._sets = as_sets(candidates, len(self._class_names or ()))
         self._settings = settings = settings or Settings()
         self._verified: Verified | None = None
+        self._device = Device(settings.device)
+        self._extraction: dict[str, Any] = {}
         rows, classes = self._sets.shape
         self._images = pictures = (
             images if images is None or isinstance(images, Images) else Images(images)
@@ -50,7 +53,9 @@ class PartialLabelDataset:
                 return features
             if pictures is None:
                 raise ClspError("Pruning needs images or features, and the dataset has neither.")
-            return extract_named(pictures, settings.extractor)
+            extracted = extract_named(pictures, settings.extractor, self._device)
+            self._extraction.update(extracted.describe())
+            return extracted.features
 
         self._given_features = features
         # A closure, so that the copies made for later steps share one computation.

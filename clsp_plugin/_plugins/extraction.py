@@ -2,28 +2,49 @@
 
 import numpy as np
 
-from .._data.inputs import Floats, Ints
-from .._features.extract import extract
+from .._data.errors import ClspError
+from .._data.inputs import Ints
+from .._features.extract import Extracted, extract
 from .._features.images import Images
+from .._features.store import same_weights
 from .._work import team
+from .._work.device import Device
 from .registry import installed
 
 # Rows go to the ranks in runs of whole batches, so each batch is what one process would form.
 _RUN = 64
 
 
-def extract_named(images: Images, name: str) -> Floats:
+def extract_named(images: Images, name: str, device: Device) -> Extracted:
     if team.size() == 1:
-        return extract(images, installed().extractor(name), name)
+        return extract(images, installed().extractor(name), name, device)
     _ = images.keys  # lists every missing file at once, and saves each rank the reading
-    parts = [part for part in team.share(_extract_part, images, name) if len(part[0])]
-    features = np.empty((len(images), parts[0][1].shape[1]), np.float32)
-    for rows, found in parts:
-        features[rows] = found
-    return features
+    # A rank that has all its rows cached loads no model, and so cannot notice new weights.
+    for check_weights in (False, True):
+        shared = team.share(_extract_part, images, name, device, check_weights)
+        parts = [(rows, part) for rows, part in shared if len(rows)]
+        first = parts[0][1]
+        if all(_agree(first, part) for _, part in parts):
+            break
+    else:
+        raise ClspError(
+            f"The ranks have different weights for the extractor {name}, so their features cannot "
+            "be compared. Give every machine the same copy of the model."
+        )
+    features = np.empty((len(images), first.features.shape[1]), np.float32)
+    for rows, part in parts:
+        features[rows] = part.features
+    origins = {origin for _, part in parts for origin in part.origins}
+    return Extracted(features, first.identity, origins, first.probe)
 
 
-def _extract_part(part: team.Part, images: Images, name: str) -> tuple[Ints, Floats]:
+def _agree(one: Extracted, other: Extracted) -> bool:
+    return one.probe is None or other.probe is None or same_weights(one.probe, other.probe)
+
+
+def _extract_part(
+    part: team.Part, images: Images, name: str, device: Device, check_weights: bool
+) -> tuple[Ints, Extracted]:
     rows = np.flatnonzero(np.arange(len(images)) // _RUN % part.ranks == part.rank)
-    some = images.subset(rows.tolist())
-    return rows, extract(some, installed().extractor(name), name, lock=False)
+    some, extractor = images.subset(rows.tolist()), installed().extractor(name)
+    return rows, extract(some, extractor, name, device, lock=False, check_weights=check_weights)

@@ -8,13 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-import filelock
 import numpy as np
 from numpy.typing import NDArray
 
 from .._data.cache import cache_dir, digest
 from .._data.errors import ClspError
 from .._data.files import read_arrays, write_arrays
+from .._data.locks import taking_turns
 from .._data.result import PruneResult
 from .._methods import neighbors
 from .._methods.prune import REVISIONS, Request, run_method
@@ -30,7 +30,14 @@ MOST_BYTES = 4 * 10**9
 
 def cached_result(features: NDArray[Any], request: Request) -> PruneResult:
     sets, settings = request.sets, request.settings
-    choices = settings.method, settings.max_error, settings.k, settings.tau, settings.search
+    choices = (
+        settings.method,
+        settings.max_error,
+        settings.k,
+        settings.tau,
+        settings.search,
+        settings.device,
+    )
     given = [
         part for one in (request.verified, request.graph) if one for part in vars(one).values()
     ]
@@ -47,19 +54,13 @@ def _cached(kind: type[T], folder: str, key: bytes, make: Callable[[], T], **kno
     names = [field.name for field in fields(kind) if field.name not in known]
     # Ranks that hold the same sets wait here for the first. A cache that cannot be written
     # costs only time, so its errors are not the run's.
-    lock = filelock.FileLock(path.with_name(f"{key.hex()[0]}.lock"))
-    with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    try:
+    with taking_turns(path.with_name(f"{key.hex()[0]}.lock")):
         with suppress(ClspError, KeyError, TypeError):
             return kind(**_read(path, names), **known)
         made = make()
         with suppress(OSError):
             _write(path, {name: getattr(made, name) for name in names})
         return made
-    finally:
-        lock.release()
 
 
 def _read(path: Path, names: list[str]) -> dict[str, Any]:

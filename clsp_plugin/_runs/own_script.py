@@ -11,7 +11,7 @@ from .._data.errors import ClspError, ClspWarning, say
 from .._data.inputs import Mask, to_numpy
 from .._data.settings import to_settings
 from .._plugins.adapter import TrainingSet
-from .isolation import undisturbed
+from .._work.isolation import undisturbed
 from .preflight import check_settings
 from .recording import save_run
 from .run import prune_training_set

@@ -13,6 +13,7 @@ from .._methods.presets import paper_setting
 from .._plugins.adapter import TrainingSet
 from .._plugins.dataset import PartialLabelDataset
 from .._plugins.steps import StepOutcome, run_steps
+from .._work.device import Device
 from .saved_sets import saved_sets
 
 
@@ -55,6 +56,9 @@ def prune_training_set(
         settings=_with_paper_setting(settings, data),
     )
     dataset._verified = verified
+    dataset._device = Device(settings.device, data.device)
+    if settings.method != "none":
+        dataset._device.require_present()
     shape = dataset._sets.shape
     labels = None if data.true_labels is None else as_labels(data.true_labels, shape)
     notes: list[str] = []

@@ -30,6 +30,7 @@ def summarize(run: Run) -> dict[str, Any]:
         "tau": result.tau if result else None,
         "steps": [{"name": step.name, "removed": step.removed} for step in run.steps],
         "features": run.feature_source if result else None,
+        "extractor": run.dataset._extraction or None,
         "search": result.search if result else None,
         "recall": result.recall if result else None,
         "rows": rows,

@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
+
+from .isolation import same_environment
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -25,9 +26,12 @@ _state = threading.local()
 
 
 @cache
-def _blas() -> ThreadpoolController:
+def _blas() -> Any:
     """Finding the loaded libraries is slow, and only numpy's matters."""
-    return ThreadpoolController().select(user_api="blas")
+    with same_environment():  # the import sets KMP_DUPLICATE_LIB_OK
+        from threadpoolctl import ThreadpoolController
+
+        return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager

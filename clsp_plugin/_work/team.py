@@ -20,6 +20,10 @@ _PATIENCE = timedelta(days=30)
 _size = 1
 
 
+class _OutOfStep(BaseException):
+    """The ranks would wait for each other for ever, so no caller may catch this and go on."""
+
+
 class Part(NamedTuple):
     rank: int
     ranks: int
@@ -44,12 +48,18 @@ def _is_launched() -> bool:
 
 
 def share(function: Callable[..., T], *arguments: Any) -> list[T]:
-    """Call `function(part, *arguments)` on every rank, and return the results by rank."""
+    """Call `function(part, *arguments)` on every rank, and return the results by rank.
+
+    An exception on any rank ends the job. A function that can recover returns a value instead.
+    """
     if _size == 1:
         return [function(ALONE, *arguments)]
-    _exchange("broadcast_object_list", [(function, arguments)])
     results: list[Any] = [None] * _size
-    _exchange("gather_object", function(Part(0, _size), *arguments), results)
+    try:
+        _exchange("broadcast_object_list", [(function, arguments)])
+        _exchange("gather_object", function(Part(0, _size), *arguments), results)
+    except Exception as error:
+        raise _OutOfStep from error
     return results
 
 
@@ -73,8 +83,6 @@ def joined() -> Iterator[None]:
         return
     import torch
 
-    if torch.cuda.is_available():
-        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
     # Only arrays in main memory travel, so gloo serves GPUs too.
     torch.distributed.init_process_group("gloo", timeout=_PATIENCE)
     _size = torch.distributed.get_world_size()
@@ -82,6 +90,8 @@ def joined() -> Iterator[None]:
         yield
         if launched_rank() == 0:
             _exchange("broadcast_object_list", [None])
+    except _OutOfStep as stop:
+        raise stop.__cause__ or stop from None
     finally:
         _size = 1
         torch.distributed.destroy_process_group()

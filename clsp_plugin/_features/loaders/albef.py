@@ -39,7 +39,8 @@ def load(file: Path | None, size: int | None) -> Network:
         weights["pos_embed"].float(), [side // _PATCH] * 2, [isqrt(tokens - 1)] * 2, antialias=False
     )
     load_strictly(model, weights, file, "ALBEF's ViT")
-    return Network(model, Preprocessing([side, side], [side, side], *CLIP))
+    steps = Preprocessing([side, side], [side, side], *CLIP)
+    return Network(model, steps, checkpoint=URL)
 
 
 def _download() -> Path:

@@ -39,6 +39,15 @@ def safe_unpickling() -> Iterator[None]:
         os.environ.update(saved)
 
 
+def hub_revision(repo: str | None) -> str | None:
+    """The commit of a Hugging Face repository that was last downloaded here."""
+    from huggingface_hub.constants import HUGGINGFACE_HUB_CACHE
+
+    name, _, revision = (repo or "").strip("/").partition("@")
+    file = Path(HUGGINGFACE_HUB_CACHE, f"models--{name.replace('/', '--')}", "refs", "main")
+    return revision or (file.read_text().strip() if file.is_file() else None)
+
+
 def read_weights(file: Path) -> Weights:
     saved = _read_safetensors(file) if file.suffix == ".safetensors" else read_torch(file)
     if isinstance(saved, Mapping):

@@ -6,19 +6,26 @@ from typing import Any
 from ..._data.errors import ClspError, import_extra, suggest
 from ..network import Network
 from ..preprocessing import Preprocessing
-from .checkpoints import read_weights, wrong_layout
+from .checkpoints import hub_revision, read_weights, wrong_layout
 
 
 def load(name: str, tag: str | None, size: int | None) -> Network:
     """An architecture and the tag of its weights, or a name that stands for both."""
     if tag is None:
-        return _network(name, size)
+        return _from_hub(_network(name, size), name, name.removeprefix("hf-hub:"))
     open_clip = _library(name)
     if not (weights := open_clip.get_pretrained_cfg(name, tag)):
         known = suggest(tag, open_clip.list_pretrained_tags_by_model(name))
         raise ClspError(f"open_clip has no weights called {tag!r} for {name}. {known}")
     # Left alone, open_clip only warns when the weights need the other activation.
-    return _network(name, size, pretrained=tag, force_quick_gelu=weights.get("quick_gelu", False))
+    quick_gelu = weights.get("quick_gelu", False)
+    network = _network(name, size, pretrained=tag, force_quick_gelu=quick_gelu)
+    return _from_hub(network, f"{name}/{tag}", weights.get("hf_hub"))
+
+
+def _from_hub(network: Network, checkpoint: str, repo: str | None) -> Network:
+    network.checkpoint, network.revision = checkpoint, hub_revision(repo)
+    return network
 
 
 def load_file(name: str, file: Path, size: int | None) -> Network:

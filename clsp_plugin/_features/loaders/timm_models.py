@@ -10,7 +10,7 @@ import timm
 from ..._data.errors import ClspError
 from ..network import Network
 from ..preprocessing import Preprocessing
-from .checkpoints import load_strictly, read_weights, wrong_layout
+from .checkpoints import hub_revision, load_strictly, read_weights, wrong_layout
 
 _SAVED_AS = ("model.safetensors", "pytorch_model.bin")
 
@@ -19,7 +19,8 @@ def load(name: str, file: Path | None, size: int | None) -> Network:
     model = _create(name, size, pretrained=file is None)
     if file:
         _fill(model, file, name)
-    return Network(model, _preprocessing(model.pretrained_cfg).at(size))
+    steps, repo = _preprocessing(model.pretrained_cfg), model.pretrained_cfg.get("hf_hub_id")
+    return Network(model, steps.at(size), checkpoint=repo or name, revision=hub_revision(repo))
 
 
 def load_folder(folder: Path, file: Path | None, size: int | None) -> Network:

@@ -24,8 +24,6 @@ _ROWS_FOR_THE_MARGIN = 400
 
 
 class Cells:
-    route = "approximate"
-
     def __init__(self, unit: Floats) -> None:
         centers = _centers(unit, max(len(unit) // ROWS_PER_CELL, 1))
         self._unit, self._cell = unit, _nearest_centers(unit, centers)

@@ -4,39 +4,21 @@ from typing import Any
 
 import numpy as np
 
-from ..._data.errors import ClspError, import_extra
+from ..._data.errors import import_extra
 from ..._data.inputs import Floats, Ints
+from ..._work.isolation import same_environment
 from .ranking import best_rows, nearest_of_all, to_keys
 
-# The most neighbors that faiss finds on a GPU.
-GPU_LIMIT = 2048
 _TRAINING_ROWS_PER_LIST = 40
 _QUERIES_AT_ONCE = 2**16
-
-
-def sees_gpu(faiss: Any) -> bool:
-    return hasattr(faiss, "StandardGpuResources") and faiss.get_num_gpus() > 0
-
-
-def exact_on_gpu(unit: Floats, rows: Ints, k: int, device: int) -> Ints:
-    faiss = import_extra("faiss", "gpu")
-    if not sees_gpu(faiss):
-        raise ClspError("it cannot see the GPU")
-    if k + 1 > GPU_LIMIT:
-        raise ClspError(f"it finds at most {GPU_LIMIT - 1} neighbors on a GPU")
-    resources = faiss.StandardGpuResources()
-    index = faiss.index_cpu_to_gpu(resources, device, faiss.IndexFlatIP(unit.shape[1]))
-    index.add(unit)
-    return _search(index, unit, rows, k)
 
 
 class InvertedLists:
     """faiss's IVF index, on the CPU."""
 
-    route = "faiss"
-
     def __init__(self, unit: Floats) -> None:
-        faiss = import_extra("faiss", "faiss")
+        with same_environment():
+            faiss = import_extra("faiss", "faiss")
         lists = max(min(int(2 * len(unit) ** 0.5), len(unit) // _TRAINING_ROWS_PER_LIST), 1)
         self._unit = unit
         self._index = faiss.index_factory(
@@ -49,10 +31,10 @@ class InvertedLists:
 
     def search(self, rows: Ints, k: int, share: float) -> Ints:
         self._index.nprobe = int(np.ceil(max(share, 2 * k / len(self._unit)) * self._index.nlist))
-        return _search(self._index, self._unit, rows, k)
+        return search_index(self._index, self._unit, rows, k)
 
 
-def _search(index: Any, unit: Floats, rows: Ints, k: int) -> Ints:
+def search_index(index: Any, unit: Floats, rows: Ints, k: int) -> Ints:
     neighbors = np.empty((len(rows), k), np.int32)
     for start in range(0, len(rows), _QUERIES_AT_ONCE):
         some = rows[start : start + _QUERIES_AT_ONCE]

@@ -1,19 +1,17 @@
-"""Exact search on a GPU: through faiss-gpu if that is installed and works, else through torch."""
+"""Exact search on a GPU, through torch."""
 
 from __future__ import annotations
 
-import shutil
-import sys
-from importlib import metadata
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..._data.errors import say
 from ..._data.inputs import Floats, Ints
 from ..._work import team
-from . import faiss_routes
-from .recall import Sample
+from ..._work.device import CPU, Device
+from ..._work.torch_defaults import torch_defaults
+from .recall import require_exact
 
 if TYPE_CHECKING:
     import torch
@@ -21,71 +19,46 @@ if TYPE_CHECKING:
 # With fewer rows, the CPU is done before a GPU has started.
 FEWEST_ROWS = 10_000
 _MOST_CELLS = 2**28
+# Apple's GPU shares the main memory, and does not say how much of it is free.
+_MOST_CELLS_UNLESS_CUDA = 2**25
 _GROUP = 64
 
-
-def is_available() -> bool:
-    # Importing torch takes seconds, and is no use without a driver.
-    if "torch" not in sys.modules and not any(map(shutil.which, ("nvidia-smi", "rocm-smi"))):
-        return False
-    import torch
-
-    return torch.cuda.is_available()
+Search = Callable[[Floats, Ints, int, str], Ints | None]
+"""From all rows, the rows to ask about, k and a device's name; None if it cannot."""
 
 
-def nearest(unit: Floats, k: int) -> Ints:
-    parts = team.share(_nearest_for, unit, k)
+def on_every_rank(search: Search, unit: Floats, k: int, device: Device) -> Ints | None:
+    """All rows' neighbors. None if any rank's GPU failed, so that all can take another route."""
+    parts = team.share(_search_part, search, unit, k, device)
     neighbors = np.empty((len(unit), k), np.int32)
     for rank, found in enumerate(parts):
+        if found is None:
+            return None
         neighbors[rank :: len(parts)] = found
     return neighbors
 
 
-def _has_faiss_gpu() -> bool:
-    return any(
-        (one.name or "").replace("_", "-").startswith("faiss-gpu")
-        for one in metadata.distributions()
-    )
-
-
-def _nearest_for(part: team.Part, unit: Floats, k: int) -> Ints:
-    import torch
-
+def _search_part(
+    part: team.Part, search: Search, unit: Floats, k: int, device: Device
+) -> Ints | None:
     rows = np.arange(part.rank, len(unit), part.ranks)
-    if _has_faiss_gpu():
-        try:
-            found = faiss_routes.exact_on_gpu(unit, rows, k, torch.cuda.current_device())
-            sample = Sample(unit, rows, k)
-            if (recall := sample.recall(found[sample.places])) > 0.99:
-                return found
-            reason = f"it found only {recall:.0%} of the true neighbors"
-        except Exception as error:  # a broken build can raise anything
-            reason = str(error).strip().partition("\n")[0]
-        say(f"warning: torch searches instead of faiss: {reason}")
-    try:
-        return with_torch(unit, rows, k, "cuda")
-    finally:
-        torch.cuda.empty_cache()  # training comes next
+    if not len(rows):
+        return np.empty((0, k), np.int32)
+    return device.run(lambda name: None if name == CPU else search(unit, rows, k, name))
 
 
-def with_torch(unit: Floats, rows: Ints, k: int, device: str) -> Ints:
+def nearest(unit: Floats, rows: Ints, k: int, device: str) -> Ints:
     import torch
 
-    # Autocast and TF32, which a training script may have switched on, would blur the order.
-    precision = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision("highest")
-    try:
-        with torch.autocast(device, enabled=False):
-            points = torch.from_numpy(unit).to(device)
-            cells = (
-                _MOST_CELLS
-                if device == "cpu"
-                else min(_MOST_CELLS, torch.cuda.mem_get_info()[0] // 64)
-            )
-            blocks = torch.from_numpy(rows).to(device).split(max(cells // len(unit), 1))
-            return np.concatenate([_block(points, some, k).int().cpu().numpy() for some in blocks])
-    finally:
-        torch.set_float32_matmul_precision(precision)
+    with torch_defaults():  # autocast and TF32 would blur the order
+        points = torch.from_numpy(unit).to(device)
+        cells = _MOST_CELLS_UNLESS_CUDA
+        if points.is_cuda:
+            cells = min(_MOST_CELLS, torch.cuda.mem_get_info(points.device.index)[0] // 64)
+        blocks = torch.from_numpy(rows).to(device).split(max(cells // len(unit), 1))
+        found = np.concatenate([_block(points, some, k).int().cpu().numpy() for some in blocks])
+    require_exact(unit, rows, found)
+    return found
 
 
 def _block(points: torch.Tensor, some: torch.Tensor, k: int) -> torch.Tensor:

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._data.errors import ClspError, is_out_of_memory, say
+from ..._data.errors import say
 from ..._data.inputs import Floats, Ints
-from . import exact, gpu
+from ..._work.device import CPU, Device
+from . import exact, faiss_gpu, gpu
 from .cells import Cells
 from .faiss_routes import InvertedLists
 from .recall import Sample
@@ -29,37 +30,47 @@ class Graph:
     """Of an approximate route."""
 
 
-def choose_route(rows: int, search: str) -> str:
-    if search == "auto":
-        return "exact" if rows <= MOST_EXACT_ROWS or gpu.is_available() else "approximate"
-    return search
-
-
-def find_graph(unit: Floats, k: int, route: str) -> Graph:
+def find_graph(unit: Floats, k: int, search: str, device: Device) -> Graph:
+    """Try the routes that `search` allows, best first. The last one cannot refuse."""
     if k == 0:
         return Graph(np.empty((len(unit), 0), np.int32), "exact")
-    if route != "exact":
-        try:
-            return _approximate(InvertedLists(unit) if route == "faiss" else Cells(unit), unit, k)
-        except Exception as error:
-            # A broken faiss can raise anything. Faults of our own must show.
-            if route != "faiss" and not isinstance(error, ClspError):
-                raise
-            say(f"warning: the search is exact instead of {route}. {error}")
-    if len(unit) >= gpu.FEWEST_ROWS and gpu.is_available():
-        try:
-            return Graph(gpu.nearest(unit, k), "exact on a GPU")
-        except RuntimeError as error:
-            if not is_out_of_memory(error):
-                raise
-            say("warning: the GPU has too little free memory, so the CPU searches.")
+    if search in ("approximate", "faiss") and (graph := _approximate(unit, k, search)):
+        return graph
+    if graph := _on_gpu(unit, k, device, use_faiss=search == "faiss-gpu"):
+        return graph
+    is_huge = search in ("auto", "faiss-gpu") and len(unit) > MOST_EXACT_ROWS
+    if is_huge and (graph := _approximate(unit, k, "approximate")):
+        return graph
     return Graph(exact.nearest(unit, k), "exact")
 
 
-def _approximate(index: Cells | InvertedLists, unit: Floats, k: int) -> Graph:
+def _on_gpu(unit: Floats, k: int, device: Device, *, use_faiss: bool) -> Graph | None:
+    if len(unit) < gpu.FEWEST_ROWS and not (device.asked or use_faiss):
+        return None
+    if device.name == CPU:
+        if use_faiss:
+            say("warning: faiss-gpu needs a CUDA GPU, so the CPU searches.")
+        return None
+    if use_faiss and (found := gpu.on_every_rank(faiss_gpu.nearest, unit, k, device)) is not None:
+        return Graph(found, "faiss-gpu")
+    if (found := gpu.on_every_rank(gpu.nearest, unit, k, device)) is not None:
+        return Graph(found, "exact on a GPU")
+    return None
+
+
+def _approximate(unit: Floats, k: int, route: str) -> Graph | None:
     rows = np.arange(len(unit))
     sample = Sample(unit, rows, k)
-    for share in SHARES:
-        if (recall := sample.recall(index.search(sample.rows, k, share))) >= WANTED_RECALL:
-            return Graph(index.search(rows, k, share), index.route, recall)
-    raise ClspError(f"That would find only {recall:.1%} of the neighbors.")
+    try:
+        index = InvertedLists(unit) if route == "faiss" else Cells(unit)
+        for share in SHARES:
+            if (recall := sample.recall(index.search(sample.rows, k, share))) >= WANTED_RECALL:
+                return Graph(index.search(rows, k, share), route, recall)
+        reason = f"That would find only {recall:.1%} of the neighbors."
+    except Exception as error:
+        # A broken faiss can raise anything. Faults of our own must show.
+        if route != "faiss":
+            raise
+        reason = str(error)
+    say(f"warning: the search is exact instead of {route}. {reason}")
+    return None

@@ -22,3 +22,10 @@ class Sample:
             for row, near, floor in zip(self.rows, found, self._floors, strict=True)
         ]
         return float(sum(hits) / found.size)
+
+
+def require_exact(unit: Floats, rows: Ints, found: Ints) -> None:
+    """A GPU library that does not suit its card can give wrong answers without an error."""
+    sample = Sample(unit, rows, found.shape[1])
+    if (recall := sample.recall(found[sample.places])) <= 0.99:
+        raise RuntimeError(f"it found only {recall:.0%} of the true neighbors")
