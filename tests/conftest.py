@@ -10,6 +10,14 @@ from clsp_plugin._formats.reading import read_source
 from .helpers import HOSTS
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a CUDA GPU")
+
+
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     """Every test starts with an empty cache of its own."""
@@ -22,6 +30,13 @@ def shared_data():
     if not os.environ.get("CLSP_TEST_DATA"):
         pytest.skip("CLSP_TEST_DATA does not name a copy of the benchmark data")
     return Path(os.environ["CLSP_TEST_DATA"]).resolve()
+
+
+@pytest.fixture
+def usable_transformers():
+    from .models import require_transformers
+
+    require_transformers()
 
 
 @pytest.fixture

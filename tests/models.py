@@ -1,13 +1,20 @@
 """Small untrained models to make checkpoints of, and their features."""
 
 import numpy as np
+import pytest
 import torch
 from PIL import Image
 from torch import nn
 
 from clsp_plugin._features.extract import extract
 from clsp_plugin._features.images import Images
+from clsp_plugin._features.loaders.hf_support import obstacle_to_transformers
 from clsp_plugin._plugins.registry import installed
+from clsp_plugin._work.device import Device
+
+# Comparisons with a model's own forward pass are too tight for half precision.
+CPU = Device("cpu")
+needs_transformers = pytest.mark.usefixtures("usable_transformers")
 
 
 def photos(width=32, height=32):
@@ -16,7 +23,7 @@ def photos(width=32, height=32):
 
 
 def features(name, images=None):
-    return extract(Images(images or photos()), installed().extractor(name), name)
+    return extract(Images(images or photos()), installed().extractor(name), name, CPU).features
 
 
 def saved(value, file):
@@ -67,7 +74,13 @@ class SmallImageResNet18(nn.Module):
         return self.layer4(self.layer3(self.layer2(self.layer1(x)))).mean((2, 3))
 
 
+def require_transformers():
+    if obstacle := obstacle_to_transformers():
+        pytest.skip(obstacle)
+
+
 def small_vit(folder):
+    require_transformers()
     import transformers
 
     config = transformers.ViTConfig(

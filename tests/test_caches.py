@@ -28,7 +28,7 @@ class Counting:
         return np.array([image.ravel()[:4] for image in batch]) * self.scale
 
     def __call__(self, images, identity="corners"):
-        return extract(Images(images), Extractor(identity, lambda: self.encode), identity)
+        return extract(Images(images), Extractor(identity, lambda: self.encode), identity).features
 
 
 def test_nothing_is_extracted_twice():

@@ -26,11 +26,6 @@ SHAPES = [(20, 30, 3), (9, 9), (20, 30, 3), (40, 11, 3), (9, 9, 3), (9, 9), (1, 
 MIXED = [RANDOM.integers(0, 256, shape, dtype=np.uint8) for shape in SHAPES * 6]
 
 
-@pytest.fixture(autouse=True)
-def on_the_cpu(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-
-
 class Corners:
     """An extractor that notes its batches, and fails on those of more than `most` images."""
 
@@ -47,7 +42,7 @@ class Corners:
 
 def run(images, encode, identity="test", **options):
     images = images if isinstance(images, Images) else Images(images)
-    return extract(images, Extractor(identity, lambda: encode), "test", **options)
+    return extract(images, Extractor(identity, lambda: encode), "test", **options).features
 
 
 def as_files(images, folder, suffix="png"):
@@ -126,13 +121,35 @@ def test_a_big_jpeg_is_decoded_small_with_nearly_the_same_features(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "error", [torch.cuda.OutOfMemoryError("CUDA out of memory"), MemoryError()]
+    "error",
+    [
+        torch.cuda.OutOfMemoryError("CUDA out of memory"),
+        MemoryError(),
+        RuntimeError("cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED"),
+        RuntimeError("CUDA error: CUBLAS_STATUS_NOT_INITIALIZED when calling cublasCreate"),
+        RuntimeError("DefaultCPUAllocator: not enough memory: you tried to allocate 9 bytes."),
+    ],
 )
 def test_the_batch_is_halved_until_it_fits(error, capsys):
     corners = Corners(most=10, error=error)
     assert np.array_equal(run(IMAGES, corners), CORNERS)
     assert corners.sizes == [8] * 8 + [6]
     assert capsys.readouterr().err.count("out of memory") == 2
+
+
+def test_no_batch_size_is_tried_twice_when_calls_hold_several_batches():
+    tried = []
+
+    def forward(batch):
+        tried.append(len(batch))
+        if len(batch) > 8:
+            raise MemoryError
+        return batch
+
+    network = Network(torch.nn.Identity(), Preprocessing([6], [6, 6], *RAW), forward)
+    network.batches_per_call = 4  # as on a GPU
+    run(IMAGES, network)
+    assert tried[:4] == [1, 32, 16, 8]
 
 
 def test_an_image_that_never_fits_is_explained():

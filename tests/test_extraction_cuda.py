@@ -6,17 +6,18 @@ import torch
 import torchvision
 from PIL import Image
 
-from clsp_plugin import Extractor
 from clsp_plugin._features.extract import extract
+from clsp_plugin._features.extractor import OwnExtractor
 from clsp_plugin._features.images import Images
 from clsp_plugin._features.network import Network
 from clsp_plugin._features.preprocessing import IMAGENET, RAW, Preprocessing
 from clsp_plugin._plugins.registry import installed
+from clsp_plugin._work.device import Device
 
 from .models import prefixed, small_vit
 from .test_extractors import albef_checkpoint, albef_tower, small_blip2
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+pytestmark = pytest.mark.gpu
 
 RANDOM = np.random.default_rng(0)
 SMALL = RANDOM.integers(0, 256, (600, 8, 8, 3), dtype=np.uint8)
@@ -25,18 +26,8 @@ MIXED = [RANDOM.integers(0, 256, shape, dtype=np.uint8) for shape in SHAPES]
 UNCHANGED = Preprocessing([8], [8, 8], *RAW)
 
 
-@pytest.fixture
-def on_the_cpu(monkeypatch):
-    def build(load):
-        with monkeypatch.context() as patch:
-            patch.setattr(torch.cuda, "is_available", lambda: False)
-            return load()
-
-    return build
-
-
-def run(images, load):
-    return extract(Images(images), Extractor("test", load), "test")
+def run(images, load, device="cuda"):
+    return extract(Images(images), OwnExtractor("test", load), "test", Device(device)).features
 
 
 def linear(scale):
@@ -45,35 +36,35 @@ def linear(scale):
     return Network(torch.nn.Sequential(torch.nn.Flatten(), layer), UNCHANGED)
 
 
-def test_the_current_gpu_runs_large_batches_in_half_precision():
+def test_the_chosen_gpu_runs_large_batches_in_half_precision():
     last, seen = torch.cuda.device_count() - 1, []
     model = torch.nn.Conv2d(3, 4, 8)
     model.register_forward_hook(lambda _, __, output: seen.append(output))
-    with torch.cuda.device(last):
-        assert run(SMALL, lambda: Network(model, UNCHANGED)).dtype == np.float32
+    assert run(SMALL, lambda: Network(model, UNCHANGED), f"cuda:{last}").dtype == np.float32
     probe, batch = seen
     assert (probe.dtype, batch.dtype) == (torch.float32, torch.float16)
     assert (len(batch), batch.device.index) == (600, last)
 
 
 @pytest.mark.parametrize("options", [{}, {"pad": True}])
-def test_mixed_sizes_are_resized_as_on_the_cpu(tmp_path, on_the_cpu, options):
+def test_mixed_sizes_are_resized_as_on_the_cpu(tmp_path, options):
     def load():
         return Network(torch.nn.Flatten(), Preprocessing([40], [36, 36], *IMAGENET, **options))
 
     files = [tmp_path / f"{row}.png" for row in range(len(MIXED))]
     for image, file in zip(MIXED, files, strict=True):
         Image.fromarray(image).save(file)
-    assert np.allclose(run(files, load), on_the_cpu(load)(MIXED), atol=2e-3)
+    assert np.allclose(run(files, load), load()(MIXED), atol=2e-3)
 
 
 @pytest.mark.parametrize("resize", [[16], [16, 16]])
-def test_a_huge_image_is_resized_as_on_the_cpu(on_the_cpu, resize):
+@pytest.mark.parametrize("sides", [(4000, 3000), (16 * 48, 16 * 48), (16 * 32, 16 * 32)])
+def test_a_huge_image_is_resized_as_on_the_cpu(resize, sides):
     def load():
         return Network(torch.nn.Flatten(), Preprocessing(resize, [16, 16], *RAW))
 
-    huge = [np.asarray(Image.fromarray(SMALL[0]).resize((4000, 3000)))]
-    assert np.allclose(run(huge, load), on_the_cpu(load)(huge), atol=0.02)
+    huge = [np.asarray(Image.fromarray(SMALL[0]).resize(sides))]
+    assert np.allclose(run(huge, load), load()(huge), atol=0.02)
 
 
 def test_queued_batches_do_not_overwrite_each_other():
@@ -83,7 +74,7 @@ def test_queued_batches_do_not_overwrite_each_other():
 
 
 @pytest.mark.parametrize("family", ["resnet-i", "simclr", "albef", "hf", "blip2"])
-def test_an_extractor_gives_the_features_of_the_cpu(tmp_path, on_the_cpu, family, capsys):
+def test_an_extractor_gives_the_features_of_the_cpu(tmp_path, family, capsys):
     torch.manual_seed(0)
     path = tmp_path / "weights"
     if family in ("resnet-i", "simclr"):
@@ -94,20 +85,20 @@ def test_an_extractor_gives_the_features_of_the_cpu(tmp_path, on_the_cpu, family
     else:
         (small_vit if family == "hf" else small_blip2)(path)
     extractor = installed().extractor(f"{family}:{path}")
-    ours, exact = run(MIXED, extractor.load), on_the_cpu(extractor.load)(MIXED).numpy()
+    ours, exact = run(MIXED, extractor.load), extractor.load()(MIXED).numpy()
     assert (np.linalg.norm(ours - exact, axis=1) < 0.02 * np.linalg.norm(exact, axis=1)).all()
     assert "float32" not in capsys.readouterr().err
 
 
-def test_the_cpu_builds_on_the_features_of_the_gpu(on_the_cpu):
+def test_the_cpu_builds_on_the_features_of_the_gpu():
     first = run(SMALL[:100], lambda: linear(1))
-    cpu = on_the_cpu(lambda: linear(1))
+    cpu = linear(1)
     assert not np.array_equal(cpu(SMALL[:100]), first)
-    assert np.array_equal(run(SMALL, lambda: cpu)[:100], first)
+    assert np.array_equal(run(SMALL, lambda: cpu, "cpu")[:100], first)
 
 
-def test_an_overflow_falls_back_to_full_precision(on_the_cpu, capsys):
-    exact = on_the_cpu(lambda: linear(1e4))(SMALL)
+def test_an_overflow_falls_back_to_full_precision(capsys):
+    exact = linear(1e4)(SMALL)
     assert np.allclose(run(SMALL, lambda: linear(1e4)), exact, rtol=1e-3)
     assert "continuing in float32" in capsys.readouterr().err
 

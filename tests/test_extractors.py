@@ -19,7 +19,16 @@ from torch import nn
 
 from clsp_plugin import ClspError
 
-from .models import SmallImageResNet18, features, photos, prefixed, saved, small_vit, trained
+from .models import (
+    SmallImageResNet18,
+    features,
+    photos,
+    prefixed,
+    require_transformers,
+    saved,
+    small_vit,
+    trained,
+)
 
 CIFAR = (0.4914, 0.4822, 0.4465), (0.2023, 0.1994, 0.2010)
 VOC = (0.2554, 0.2243, 0.2070), (0.2414, 0.2207, 0.2104)
@@ -33,12 +42,6 @@ def repeatable():
     with torch.random.fork_rng([]), torch.no_grad():
         torch.manual_seed(0)
         yield
-
-
-@pytest.fixture(autouse=True)
-def on_the_cpu(monkeypatch):
-    """The comparisons here are too tight for half precision."""
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
 
 
 def resized(images, size, how=Image.Resampling.BICUBIC):
@@ -296,6 +299,7 @@ def test_a_missing_open_clip_gives_the_install_command(monkeypatch):
 
 def small_blip2(folder):
     """Of the class that Salesforce/blip2-itm-vit-g was saved from."""
+    require_transformers()
     transformers = pytest.importorskip("transformers", minversion="4.45")
     layers = {"num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
     layers["initializer_range"] = 0.2

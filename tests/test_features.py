@@ -7,6 +7,8 @@ from clsp_plugin import ClspError, PartialLabelDataset, prune
 from clsp_plugin._data.settings import Settings
 from clsp_plugin._features.images import Images
 
+from .models import needs_transformers
+
 COLOUR = np.random.default_rng(0).integers(0, 256, (5, 12, 10, 3), dtype=np.uint8)
 GREY = COLOUR[..., 0]
 
@@ -94,6 +96,7 @@ def test_timm_matches_its_own_transform():
 
 
 @pytest.mark.weights
+@needs_transformers
 @pytest.mark.parametrize("name", ["facebook/dinov2-small", "microsoft/resnet-50"])
 def test_hugging_face_matches_its_own_processor(name):
     from transformers import AutoImageProcessor, AutoModel
@@ -113,6 +116,7 @@ def test_the_default_finds_neighbors_of_the_same_class(shared_data):
     assert np.mean(labels[nearest] == labels) > 0.65
 
 
+@needs_transformers
 def test_a_local_vit_ignores_its_untrained_pooler(tmp_path):
     import transformers
 

@@ -2,7 +2,6 @@
 
 import sys
 import tracemalloc
-import types
 
 import numpy as np
 import pytest
@@ -14,13 +13,13 @@ from clsp_plugin._data import sets as sets_module
 from clsp_plugin._methods import neighbors
 from clsp_plugin._methods import prune as prune_module
 from clsp_plugin._methods.estimation import rounds
-from clsp_plugin._methods.search import cells, exact, faiss_routes, gpu, graph
+from clsp_plugin._methods.search import cells, exact, faiss_gpu, faiss_routes, gpu, graph
+from clsp_plugin._work.device import Device
 
-from .helpers import clusters, python, read_record
+from .helpers import clusters, python, read_record, write
 
 pytestmark = pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 
 
 @pytest.fixture(autouse=True)
@@ -76,13 +75,12 @@ def test_the_search_as_shipped_is_exact(k):
 @pytest.mark.parametrize("k", [3, 40])
 def test_the_torch_search_is_exact(monkeypatch, device, kind, k):
     monkeypatch.setattr(gpu, "_MOST_CELLS", 200_000)
+    monkeypatch.setattr(gpu, "_MOST_CELLS_UNLESS_CUDA", 200_000)
     unit = lattice(kind)
-    assert np.array_equal(
-        gpu.with_torch(unit, np.arange(len(unit)), k, device), by_sorting(unit, k)
-    )
+    assert np.array_equal(gpu.nearest(unit, np.arange(len(unit)), k, device), by_sorting(unit, k))
 
 
-@needs_gpu
+@pytest.mark.gpu
 def test_a_gpu_agrees_with_the_cpu_in_a_script_that_lowered_its_precision(monkeypatch):
     features, sets, _ = clusters(rows=12_000, width=64)
     monkeypatch.setattr(torch.backends.cuda.matmul, "allow_tf32", True)
@@ -93,7 +91,7 @@ def test_a_gpu_agrees_with_the_cpu_in_a_script_that_lowered_its_precision(monkey
     assert np.mean(result.neighbors == exact.nearest(neighbors.unit_rows(features), 20)) > 0.999
 
 
-@needs_gpu
+@pytest.mark.gpu
 def test_a_full_gpu_leaves_the_search_to_the_cpu(capsys):
     features, sets, _ = clusters(rows=12_000, width=64)
     torch.cuda.empty_cache()
@@ -103,53 +101,72 @@ def test_a_full_gpu_leaves_the_search_to_the_cpu(capsys):
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert result.search == "exact"
-    assert "too little free memory" in capsys.readouterr().err
+    assert "the CPU takes over" in capsys.readouterr().err
 
 
-@needs_gpu
+@pytest.mark.gpu
 def test_faiss_on_a_gpu_is_exact():
-    if not faiss_routes.sees_gpu(pytest.importorskip("faiss")):
+    if not hasattr(pytest.importorskip("faiss"), "StandardGpuResources"):
         pytest.skip("this faiss has no GPU")
-    unit = neighbors.unit_rows(clusters(rows=2000)[0])
-    assert (
-        np.mean(faiss_routes.exact_on_gpu(unit, np.arange(2000), 9, 0) == by_sorting(unit, 9))
-        > 0.999
-    )
+    features, sets, _ = clusters(rows=2000)
+    result = prune(features, sets, k=9, search="faiss-gpu")
+    assert result.search == "faiss-gpu"
+    assert np.mean(result.neighbors == by_sorting(neighbors.unit_rows(features), 9)) > 0.999
 
 
-def faiss_with_a_pretended_gpu(gpus=1, scramble=False):
-    """faiss's own flat index does the work; only the move to the GPU is left out."""
-    faiss = pytest.importorskip("faiss")
-    return types.SimpleNamespace(
-        StandardGpuResources=object,
-        get_num_gpus=lambda: gpus,
-        IndexFlatIP=faiss.IndexFlatIP,
-        index_cpu_to_gpu=lambda _, __, index: types.SimpleNamespace(
-            add=lambda unit: index.add(unit[::-1].copy() if scramble else unit), search=index.search
-        ),
-    )
+PRETENDED_FAISS = """
+    import os, sys
+    import numpy as np
+
+    StandardGpuResources = IndexFlatIP = lambda *_: None
+    get_num_gpus = lambda: 1
+
+    class index_cpu_to_gpu:
+        def __init__(self, resources, gpu, index):
+            assert gpu == 1
+        def add(self, unit):
+            self.unit = unit
+        def search(self, queries, k):
+            similarity = queries @ self.unit.T
+            found = np.argsort(-similarity, axis=1)[:, :k]
+            return np.take_along_axis(similarity, found, axis=1), found
+    {}
+"""
 
 
 @pytest.mark.parametrize(
-    ("module", "k", "note"),
+    ("fault", "k", "note"),
     [
-        (faiss_with_a_pretended_gpu, 5, None),
-        (lambda: None, 5, "did not import"),
-        (lambda: faiss_with_a_pretended_gpu(gpus=0), 5, "cannot see the GPU"),
-        (faiss_with_a_pretended_gpu, 2048, "at most 2047"),
-        (lambda: faiss_with_a_pretended_gpu(scramble=True), 5, "of the true neighbors"),
+        ("", 5, None),
+        ("raise ImportError('libcublas')", 5, "clsp-plugin[gpu]"),
+        ("get_num_gpus = lambda: 0", 5, "cannot see the GPU"),
+        ("", 2048, "at most 2047"),
+        ("index_cpu_to_gpu.add = lambda s, u: setattr(s, 'unit', -u)", 5, "of the true neighbors"),
+        ("index_cpu_to_gpu.search = lambda *_: os.abort()", 5, "ended with status -6"),
     ],
 )
-def test_torch_takes_over_from_a_faiss_that_cannot_search(monkeypatch, capsys, module, k, note):
-    with_torch = gpu.with_torch
-    monkeypatch.setitem(sys.modules, "faiss", module())
-    monkeypatch.setattr(gpu, "_has_faiss_gpu", lambda: True)
-    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
-    monkeypatch.setattr(gpu, "with_torch", lambda *a: with_torch(*a[:3], "cpu"))
+def test_faiss_gpu_may_fail_or_abort(monkeypatch, tmp_path, capsys, fault, k, note):
+    monkeypatch.setenv(
+        "PYTHONPATH", str(write(tmp_path, {"faiss.py": PRETENDED_FAISS.format(fault)}))
+    )
     unit = lattice("spread", 2100)
-    found, said = gpu.nearest(unit, k), capsys.readouterr().err
-    assert np.mean(found == by_sorting(unit, k)) > 0.99
-    assert (note in said and "torch searches" in said) if note else not said
+    found, said = faiss_gpu.nearest(unit, np.arange(2100), k, "cuda:1"), capsys.readouterr().err
+    if note:
+        assert found is None and note in said and "torch searches" in said
+    else:
+        assert np.mean(found == by_sorting(unit, k)) > 0.99 and not said
+
+
+def test_faiss_gpu_is_used_only_when_asked_and_has_its_own_cache_key(monkeypatch, tmp_path):
+    on_the_cpu, reversed_ties = gpu.nearest, lambda unit, rows, k, _: exact.nearest(unit, k)[::-1]
+    monkeypatch.setattr(Device, "name", "cuda:0")
+    monkeypatch.setattr(Device, "run", lambda self, work: work("cuda:0"))
+    monkeypatch.setattr(gpu, "FEWEST_ROWS", 0)
+    monkeypatch.setattr(gpu, "nearest", lambda *job: on_the_cpu(*job[:3], "cpu"))
+    monkeypatch.setattr(faiss_gpu, "nearest", reversed_ties)
+    for search, route in [("faiss-gpu",) * 2, ("auto", "exact on a GPU")]:
+        prune_dataset(*clusters()[:2], search=search, out=tmp_path)
+        assert read_record(tmp_path)[0]["search"] == route
 
 
 def test_lists_that_faiss_leaves_short_are_completed():
@@ -157,7 +174,7 @@ def test_lists_that_faiss_leaves_short_are_completed():
     unit = neighbors.unit_rows(clusters(rows=400)[0])
     index = faiss_routes.InvertedLists(unit)._index
     assert (index.search(unit, 151)[1] == -1).any(axis=1).all()
-    found = faiss_routes._search(index, unit, np.arange(400), 150)
+    found = faiss_routes.search_index(index, unit, np.arange(400), 150)
     assert np.mean(found == by_sorting(unit, 150)) > 0.999
 
 
@@ -189,7 +206,7 @@ def test_an_approximate_search_does_not_neglect_outlying_rows():
     features = clusters(rows=8000, classes=40, spread=0.5, width=32)[0]
     features[:200] = np.random.default_rng(1).normal(size=(200, 32))
     unit = neighbors.unit_rows(features)
-    found = graph.find_graph(unit, 20, "approximate")
+    found = graph.find_graph(unit, 20, "approximate", Device("cpu"))
     pairs = zip(found.neighbors[:200], exact.nearest(unit, 20), strict=False)
     assert found.route == "approximate"
     # faiss, which gives every row the same effort, finds 0.75 of these.
@@ -198,8 +215,8 @@ def test_an_approximate_search_does_not_neglect_outlying_rows():
 
 def test_large_data_is_searched_approximately_and_recorded(monkeypatch, tmp_path, capsys):
     monkeypatch.setattr(graph, "MOST_EXACT_ROWS", 3000)
-    monkeypatch.setattr(gpu, "is_available", lambda: False)
-    prune_dataset(*clusters(rows=4000, classes=20)[:2], out=tmp_path)
+    monkeypatch.setattr(neighbors, "MOST_EXACT_ROWS", 3000)
+    prune_dataset(*clusters(rows=4000, classes=20)[:2], out=tmp_path, device="cpu")
     summary = read_record(tmp_path)[0]
     assert summary["search"] == "approximate"
     assert f"recall {summary['recall']:.3f}" in capsys.readouterr().err

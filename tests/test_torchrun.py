@@ -6,7 +6,8 @@ import sys
 import numpy as np
 import pytest
 
-from .helpers import CLSP, clusters, install_plugin, read_record, run
+from .helpers import CLSP, clusters, install_plugin, read_record, run, write
+from .pretend import site_with_gpus
 
 # Logs the images of each rank. On request, rank 1 dies without a word after a few batches.
 EXTRACTOR = """
@@ -24,7 +25,8 @@ EXTRACTOR = """
                 if log.tell() > 500 and os.environ["DYING"] == os.environ.get("RANK"):
                     os.kill(os.getpid(), 9)
                 log.write("." * len(images))
-        return [image.ravel()[:16] + 1.0 for image in images]
+        weights = eval(os.environ.get("WEIGHTS", "1.0"))
+        return [weights * (image.ravel()[:16] + 1.0) for image in images]
 
     @hookimpl
     def register_extractors():
@@ -41,14 +43,16 @@ def job(tmp_path):
     np.savez(tmp_path / "data.npz", images=images, candidates=sets)
     plugins = install_plugin(tmp_path / "plugins", "logged", EXTRACTOR)
 
-    def job(ranks, *options, dying="", ok=True):
+    def job(ranks, *options, dying="", ok=True, path=(), **env):
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
         torchrun = [sys.executable, "-m", "torch.distributed.run", f"--nproc_per_node={ranks}"]
         torchrun += ["--master_addr=127.0.0.1", f"--master_port={port}", "-m", "clsp_plugin"]
         command = [*(torchrun if ranks > 1 else CLSP), *PRUNE, "--out", f"out{ranks}", *options]
         cache = tmp_path / f"cache{ranks}"
-        return run(command, tmp_path, path=[plugins], ok=ok, DYING=dying, CLSP_CACHE_DIR=cache)
+        env |= {"DYING": dying, "CLSP_CACHE_DIR": cache}
+        # A rank that waits for another would take days.
+        return run(command, tmp_path, path=[plugins, *path], ok=ok, timeout=120, **env)
 
     return job
 
@@ -86,3 +90,63 @@ def test_a_dead_rank_fails_the_job_and_a_rerun_keeps_its_features(job, tmp_path)
 
 def test_bad_input_ends_every_rank(job):
     assert "Lower k" in job(2, "--k", ROWS, ok=False).stderr
+
+
+# The GPU's search, on the CPU, until one rank runs out of memory.
+FULL_GPU = """
+    import os
+    from clsp_plugin._methods.search import gpu
+
+    def search(unit, rows, k, device, real=gpu.nearest):
+        if os.environ["RANK"] == os.environ["FAILING"]:
+            raise torch.cuda.OutOfMemoryError("CUDA out of memory")
+        return real(unit, rows, k, "cpu")
+
+    search.__module__, search.__qualname__, gpu.nearest = gpu.__name__, "nearest", search
+    torch.cuda.device.__enter__ = torch.cuda.device.__exit__ = lambda *_: None
+"""
+
+
+@pytest.mark.parametrize(
+    ("failing", "search"), [(0, "exact"), (1, "exact"), ("", "exact on a GPU")]
+)
+def test_a_full_gpu_on_either_rank_leaves_the_search_to_the_cpus(job, tmp_path, failing, search):
+    site = site_with_gpus(tmp_path / "site", FULL_GPU)
+    done = job(2, "--k", "20", "--tau", "0.6", path=[site], FAILING=failing)
+    summary = read_record(tmp_path / "out2")[0]
+    assert (summary["search"], summary["beta"] > 0.5) == (search, True)
+    assert (f"cuda:{failing} failed (CUDA out of memory)" in done.stderr) == (failing != "")
+
+
+FAULT = """
+    import os
+    from clsp_plugin._methods.search import cells
+
+    def _search(self, part, *job, real=cells.Cells._search):
+        if part.ranks > 1 and part.rank == int(os.environ["FAILING"]):
+            raise MemoryError("injected")
+        return real(self, part, *job)
+
+    cells.Cells._search = _search
+"""
+
+
+@pytest.mark.parametrize("failing", [0, 1])
+def test_an_error_on_either_rank_ends_the_job(job, tmp_path, failing):
+    site = write(tmp_path / "site", {"sitecustomize.py": FAULT})
+    done = job(2, "--search", "approximate", path=[site], ok=False, FAILING=failing)
+    assert "MemoryError: injected" in done.stderr
+    assert not (tmp_path / "out2/summary.json").exists()
+
+
+def test_ranks_never_mix_the_features_of_different_weights(job, tmp_path):
+    job(2, "--k", "5")
+    data = dict(np.load(tmp_path / "data.npz"))
+    data["images"][64] += 1  # only rank 1 has anything to extract
+    np.savez(tmp_path / "data.npz", **data)
+    job(2, "--k", "5", WEIGHTS="-1.0")
+    assert sum(extracted(tmp_path)) == 2 * ROWS
+    data["images"][[0, 64]] += 1
+    np.savez(tmp_path / "data.npz", **data)
+    done = job(2, "--k", "5", WEIGHTS="2.0 + int(os.environ['RANK'])", ok=False)
+    assert "The ranks have different weights" in done.stderr
