@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 from cases import load
 
-from clsp_plugin._data.settings import DEFAULT_EXTRACTOR
+from clsp_plugin._core.options import DEFAULT_EXTRACTOR
 from clsp_plugin._features.extractor import Origin
 from clsp_plugin._features.images import Images
 from clsp_plugin._features.store import FeatureStore, Known

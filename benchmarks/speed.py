@@ -24,8 +24,9 @@ from cases import Data, load, missed
 from tabulate import tabulate
 
 from clsp_plugin import ClspWarning, evaluate, prune
-from clsp_plugin._data.inputs import as_sets
-from clsp_plugin._methods import neighbors, vote
+from clsp_plugin._core.inputs import as_sets
+from clsp_plugin._rules import vote
+from clsp_plugin._search import neighbors
 
 K, TAU = 150, 0.6
 Rows = Iterator[dict[str, Any]]

@@ -4,17 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ._data.errors import ClspError, ClspWarning
-    from ._data.metrics import evaluate
-    from ._data.result import PruneResult
+    from ._core.errors import ClspError, ClspWarning
+    from ._core.metrics import evaluate
+    from ._core.result import PruneResult
     from ._features.extractor import Extractor
-    from ._methods.guarantee import sample_to_verify
-    from ._methods.presets import paper_setting
-    from ._methods.prune import prune
+    from ._pipeline.own_script import prune_dataset
+    from ._pipeline.prune import prune
     from ._plugins.adapter import Adapter, Call, Outputs, Repair, Seam, TrainingSet
     from ._plugins.dataset import PartialLabelDataset
     from ._plugins.hookspecs import hookimpl
-    from ._runs.own_script import prune_dataset
+    from ._rules.guarantee import sample_to_verify
+    from ._rules.presets import paper_setting
 
 __version__ = "0.1.0"
 
@@ -41,17 +41,17 @@ __all__ = [
 # Names load on first use. The flag imports this package before the host script starts,
 # and the script must be the first to import numpy and torch: it may configure them.
 _HOMES = {
-    "_data.errors": ["ClspError", "ClspWarning"],
-    "_data.metrics": ["evaluate"],
-    "_data.result": ["PruneResult"],
+    "_core.errors": ["ClspError", "ClspWarning"],
+    "_core.metrics": ["evaluate"],
+    "_core.result": ["PruneResult"],
     "_features.extractor": ["Extractor"],
-    "_methods.guarantee": ["sample_to_verify"],
-    "_methods.presets": ["paper_setting"],
-    "_methods.prune": ["prune"],
+    "_rules.guarantee": ["sample_to_verify"],
+    "_rules.presets": ["paper_setting"],
+    "_pipeline.prune": ["prune"],
     "_plugins.adapter": ["Adapter", "Call", "Outputs", "Repair", "Seam", "TrainingSet"],
     "_plugins.dataset": ["PartialLabelDataset"],
     "_plugins.hookspecs": ["hookimpl"],
-    "_runs.own_script": ["prune_dataset"],
+    "_pipeline.own_script": ["prune_dataset"],
 }
 
 

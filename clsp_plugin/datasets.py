@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ._data.errors import ClspError, is_network_error, suggest
-from ._data.inputs import Ints, Mask, to_numpy
+from ._core.errors import ClspError, is_network_error, suggest
+from ._core.inputs import Ints, Mask, to_numpy
 
 __all__ = ["LabelledImages", "load"]
 

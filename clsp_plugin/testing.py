@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ._data.errors import ClspError
-from ._data.inputs import Mask
+from ._core.errors import ClspError
+from ._core.inputs import Mask
 from ._plugins.adapter import Adapter
 from ._plugins.dataset import PartialLabelDataset
 from ._plugins.registry import Registry, installed

@@ -11,15 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.stats import binom
 
-from ._data.errors import ClspError
-from ._data.inputs import Floats, Ints, as_features, as_labels, as_sets
-from ._data.sets import Sets
-from ._data.settings import DEFAULT_MAX_ERROR, require_budget, require_range
-from ._methods.guarantee import NO_CLASS, as_verified
-from ._methods.neighbors import graph_of, unit_rows
-from ._methods.presets import VoteSetting
-from ._methods.prune import VOTE_NEIGHBORS, require_enough_rows
-from ._methods.vote import down_votes, keep_by_vote, most_removed
+from ._core.errors import ClspError
+from ._core.inputs import Floats, Ints, as_features, as_labels, as_sets
+from ._core.options import DEFAULT_MAX_ERROR, require_budget, require_range
+from ._core.sets import Sets
+from ._pipeline.prune import VOTE_NEIGHBORS, require_enough_rows
+from ._rules.guarantee import NO_CLASS, as_verified
+from ._rules.presets import VoteSetting
+from ._rules.vote import down_votes, keep_by_vote, most_removed
+from ._search.neighbors import graph_of, unit_rows
 
 __all__ = ["distinguishability", "error_bound", "extra_error_bound", "suggest_vote_setting"]
 

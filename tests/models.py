@@ -6,11 +6,11 @@ import torch
 from PIL import Image
 from torch import nn
 
+from clsp_plugin._core.device import Device
 from clsp_plugin._features.extract import extract
 from clsp_plugin._features.images import Images
 from clsp_plugin._features.loaders.hf_support import obstacle_to_transformers
 from clsp_plugin._plugins.registry import installed
-from clsp_plugin._work.device import Device
 
 # Comparisons with a model's own forward pass are too tight for half precision.
 CPU = Device("cpu")

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clsp_plugin import ClspError, ClspWarning, evaluate, prune
-from clsp_plugin._methods import prune as methods
+from clsp_plugin._pipeline import prune as methods
 
 from .helpers import clusters
 

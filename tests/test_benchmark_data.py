@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from clsp_plugin import evaluate, paper_setting, prune
-from clsp_plugin._bench.data import from_features
-from clsp_plugin._bench.paper import cases_of
+from clsp_plugin._cli.benchmark.data import from_features
+from clsp_plugin._cli.benchmark.paper import cases_of
 
 from .helpers import ROOT, python
 

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from clsp_plugin import Extractor, PartialLabelDataset
-from clsp_plugin._data.sets import Sets
-from clsp_plugin._data.settings import Settings
+from clsp_plugin._core.options import Settings
+from clsp_plugin._core.sets import Sets
 from clsp_plugin._features.extract import extract
 from clsp_plugin._features.images import Images
-from clsp_plugin._methods.prune import Request
+from clsp_plugin._pipeline.prune import Request
 from clsp_plugin._plugins import builtin, result_cache
 
 from .helpers import SAMPLES, clusters, python

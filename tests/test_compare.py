@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from clsp_plugin import ClspError
-from clsp_plugin._compare.presentation import table
-from clsp_plugin._compare.trials import Comparison, Trial
+from clsp_plugin._cli.comparison.presentation import table
+from clsp_plugin._cli.comparison.trials import Comparison, Trial
 
 from . import lookalikes
 from .helpers import CLSP, SAMPLES, edit, kill_when, run

@@ -10,7 +10,7 @@ import torch
 import torchvision
 
 from clsp_plugin import ClspError, prune, prune_dataset
-from clsp_plugin._work.device import Device
+from clsp_plugin._core.device import Device
 
 from . import lookalikes
 from .helpers import FAST, clusters, edit, python, read_record

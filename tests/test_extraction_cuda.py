@@ -6,13 +6,13 @@ import torch
 import torchvision
 from PIL import Image
 
+from clsp_plugin._core.device import Device
 from clsp_plugin._features.extract import extract
 from clsp_plugin._features.extractor import OwnExtractor
 from clsp_plugin._features.images import Images
 from clsp_plugin._features.network import Network
 from clsp_plugin._features.preprocessing import IMAGENET, RAW, Preprocessing
 from clsp_plugin._plugins.registry import installed
-from clsp_plugin._work.device import Device
 
 from .models import prefixed, small_vit
 from .test_extractors import albef_checkpoint, albef_tower, small_blip2

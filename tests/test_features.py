@@ -4,7 +4,7 @@ import torch
 from PIL import Image
 
 from clsp_plugin import ClspError, PartialLabelDataset, prune
-from clsp_plugin._data.settings import Settings
+from clsp_plugin._core.options import Settings
 from clsp_plugin._features.images import Images
 
 from .models import needs_transformers

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from clsp_plugin import ClspError, ClspWarning, evaluate, prune, sample_to_verify
-from clsp_plugin._data.sets import Sets
-from clsp_plugin._methods.guarantee import Verified, keep_certified, require_enough
+from clsp_plugin._core.sets import Sets
+from clsp_plugin._rules.guarantee import Verified, keep_certified, require_enough
 
 from .helpers import clusters
 

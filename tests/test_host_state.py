@@ -45,7 +45,7 @@ SCRIPT = """
     before = state()
 
     import clsp_plugin
-    from clsp_plugin._methods.search import gpu
+    from clsp_plugin._search import gpu
 
     draw = np.random.default_rng(0)
     images, sets = draw.integers(0, 256, (40, 8, 8, 3), dtype=np.uint8), np.ones((40, 3))

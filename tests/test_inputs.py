@@ -6,7 +6,7 @@ import scipy.sparse
 import torch
 
 from clsp_plugin import ClspError, ClspWarning, evaluate, prune
-from clsp_plugin._data.inputs import as_sets
+from clsp_plugin._core.inputs import as_sets
 
 from .helpers import clusters
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from clsp_plugin import ClspError, PartialLabelDataset, TrainingSet, hookimpl, prune
-from clsp_plugin._data.settings import Settings
+from clsp_plugin._core.options import Settings
+from clsp_plugin._pipeline.run import prune_training_set
+from clsp_plugin._pipeline.summary import summarize
 from clsp_plugin._plugins.registry import installed
-from clsp_plugin._runs.run import prune_training_set
-from clsp_plugin._runs.summary import summarize
 
 from .helpers import clusters
 

@@ -11,15 +11,16 @@ import pytest
 
 import clsp_plugin
 from clsp_plugin._cli import build_parser
-from clsp_plugin._data.settings import Settings
+from clsp_plugin._core.options import Settings
 
 from .helpers import ROOT, python
 from .upstream.cases import SCRIPTS
 
 LAYERS = [
-    "_data",
-    "_work",
-    "_methods",
+    "_core",
+    "_search",
+    "_model",
+    "_rules",
     "_features",
     "_plugins",
     "_records",

@@ -9,11 +9,11 @@ import pytest
 
 from clsp_plugin import prune, prune_dataset
 from clsp_plugin._cli import main
-from clsp_plugin._data.sets import Sets
+from clsp_plugin._core.sets import Sets
 from clsp_plugin._features.images import Images
+from clsp_plugin._pipeline.recording import make_thumbnails
 from clsp_plugin._records.record import Evidence, Record, read_record
 from clsp_plugin._records.report import write_report
-from clsp_plugin._runs.recording import make_thumbnails
 
 from .helpers import FAST, SAMPLES, clusters, python
 

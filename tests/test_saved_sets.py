@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from clsp_plugin import ClspError, ClspWarning, TrainingSet, prune_dataset
-from clsp_plugin._data.settings import Settings
-from clsp_plugin._runs.run import prune_training_set
+from clsp_plugin._core.options import Settings
+from clsp_plugin._pipeline.run import prune_training_set
 
 from .helpers import FAST, SAMPLES, python, read_record, what_training_saw
 

@@ -9,12 +9,11 @@ import scipy.sparse
 import torch
 
 from clsp_plugin import ClspError, prune, prune_dataset
-from clsp_plugin._data import sets as sets_module
-from clsp_plugin._methods import neighbors
-from clsp_plugin._methods import prune as prune_module
-from clsp_plugin._methods.estimation import rounds
-from clsp_plugin._methods.search import cells, exact, faiss_gpu, faiss_routes, gpu, graph
-from clsp_plugin._work.device import Device
+from clsp_plugin._core import sets as sets_module
+from clsp_plugin._core.device import Device
+from clsp_plugin._model import rounds
+from clsp_plugin._pipeline import prune as prune_module
+from clsp_plugin._search import cells, exact, faiss_gpu, faiss_routes, gpu, graph, neighbors
 
 from .helpers import clusters, python, read_record, write
 
@@ -279,7 +278,7 @@ def test_a_faulty_graph_is_named(own, message):
 
 def test_small_blocks_and_sparse_targets_give_the_same_estimate(monkeypatch):
     features, sets, _ = clusters(rows=1200, classes=8, spread=1.2)
-    monkeypatch.setattr("clsp_plugin._methods.estimation.posterior.COPY_CELLS", 0)
+    monkeypatch.setattr("clsp_plugin._model.posterior.COPY_CELLS", 0)
     dense = prune(features, sets).probabilities
     prune_module._last.clear()
     monkeypatch.setattr(rounds, "MOST_DENSE_CELLS", 0)

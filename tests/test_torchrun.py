@@ -95,7 +95,7 @@ def test_bad_input_ends_every_rank(job):
 # The GPU's search, on the CPU, until one rank runs out of memory.
 FULL_GPU = """
     import os
-    from clsp_plugin._methods.search import gpu
+    from clsp_plugin._search import gpu
 
     def search(unit, rows, k, device, real=gpu.nearest):
         if os.environ["RANK"] == os.environ["FAILING"]:
@@ -120,7 +120,7 @@ def test_a_full_gpu_on_either_rank_leaves_the_search_to_the_cpus(job, tmp_path, 
 
 FAULT = """
     import os
-    from clsp_plugin._methods.search import cells
+    from clsp_plugin._search import cells
 
     def _search(self, part, *job, real=cells.Cells._search):
         if part.ranks > 1 and part.rank == int(os.environ["FAILING"]):

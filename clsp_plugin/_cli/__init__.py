@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from .. import __version__
-from .._data.errors import ClspError, printable, say
+from .._core.errors import ClspError, printable, say
 from . import bench, compare, demo, doctor, explain, plugins, prune, report, run, sample
 
 _COMMANDS = (demo, prune, sample, report, explain, run, compare, bench, plugins, doctor)

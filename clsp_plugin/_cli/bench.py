@@ -4,10 +4,10 @@ import argparse
 from numbers import Integral
 from pathlib import Path
 
-from .._data.errors import ClspError, say
-from .._data.settings import DEFAULT_EXTRACTOR, Settings, require_range
+from .._core.errors import ClspError, say
+from .._core.options import DEFAULT_EXTRACTOR, Settings, require_range
+from .._pipeline.preflight import check_settings
 from .._records.folders import RUNS
-from .._runs.preflight import check_settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,9 +42,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from .._bench import data, measures
-    from .._bench.journal import Journal
-    from .._bench.presentation import write_all
+    from .benchmark import data, measures
+    from .benchmark.journal import Journal
+    from .benchmark.presentation import write_all
 
     extractors = arguments.extractor or [DEFAULT_EXTRACTOR]
     for extractor in extractors:

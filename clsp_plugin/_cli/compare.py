@@ -3,12 +3,12 @@
 import argparse
 from pathlib import Path
 
-from .._data.errors import ClspError, say
-from .._data.settings import to_settings
+from .._core.errors import ClspError, say
+from .._core.options import to_settings
 from .._host import detection, flags
 from .._host.launching import full_command
+from .._pipeline.preflight import check_settings
 from .._records.folders import RUNS
-from .._runs.preflight import check_settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,10 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from .._compare.presentation import draw_curves, table
-    from .._compare.trials import Comparison
-    from .._data.cache import digest
-    from .._data.files import atomic_write
+    from .._core.cache import digest
+    from .._core.files import atomic_write
+    from .comparison.presentation import draw_curves, table
+    from .comparison.trials import Comparison
 
     trailing, words = flags.split_flags(arguments.command)
     options = flags.given_options(arguments) | (trailing or {})

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from .._data.settings import Settings
+from .._core.options import Settings
 
 PARTIAL_RATE = 0.7
 TRAINING_ROWS = 1200
@@ -18,9 +18,9 @@ def run(arguments: argparse.Namespace) -> int:
     import numpy as np
     from sklearn.datasets import load_digits
 
+    from .._pipeline.run import prune_training_set
+    from .._pipeline.summary import describe, summarize
     from .._plugins.adapter import TrainingSet
-    from .._runs.run import prune_training_set
-    from .._runs.summary import describe, summarize
 
     settings = Settings(extractor="pixels", seed=arguments.seed)
     random = np.random.default_rng(settings.seed)

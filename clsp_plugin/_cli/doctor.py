@@ -9,12 +9,12 @@ from importlib import metadata
 from pathlib import Path
 
 from .. import __version__
-from .._data.errors import ClspError
+from .._core.device import Device
+from .._core.errors import ClspError
 from .._features.loaders.hf_support import obstacle_to_transformers
 from .._host import detection
 from .._plugins.registry import installed
 from .._records.folders import obstacle_to_writing
-from .._work.device import Device
 
 # A topic and what was found. The topic PROBLEM makes the command fail.
 Findings = Iterator[tuple[str, str]]
@@ -45,7 +45,7 @@ def _last_line(done: subprocess.CompletedProcess[str]) -> str:
 
 
 def _installation() -> Findings:
-    from .._data.cache import cache_dir
+    from .._core.cache import cache_dir
 
     yield "clsp", f"{__version__} on Python {sys.version.split()[0]} ({sys.executable})"
     if "--clsp-tau" in _python("-c", "", "--clsp-help").stdout:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from .._data.errors import ClspError, printable, suggest
+from .._core.errors import ClspError, printable, suggest
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,8 +7,8 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .._data.errors import say
-from .._data.settings import flags_of
+from .._core.errors import say
+from .._core.options import flags_of
 from .._formats.options import ReadOptions
 
 if TYPE_CHECKING:

@@ -4,11 +4,11 @@ import argparse
 import sys
 from pathlib import Path
 
-from .._data.errors import ClspError, say
-from .._data.settings import BUILT_IN_STEP, DEFAULT_CONFIDENCE, Settings, flags_of, to_settings
+from .._core import team
+from .._core.errors import ClspError, say
+from .._core.options import BUILT_IN_STEP, DEFAULT_CONFIDENCE, Settings, flags_of, to_settings
+from .._pipeline.preflight import check_settings
 from .._records.folders import REPORT, RUNS, pruned_name, record_files, run_name, set_aside
-from .._runs.preflight import check_settings
-from .._work import team
 from .input_options import add_input, read_input
 
 _SETTINGS = (
@@ -47,10 +47,10 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _prune(arguments: argparse.Namespace) -> None:
     from .._formats.verified import read_verified
+    from .._pipeline.recording import save_run
+    from .._pipeline.run import prune_training_set
+    from .._pipeline.summary import describe, summarize
     from .._plugins.adapter import TrainingSet
-    from .._runs.recording import save_run
-    from .._runs.run import prune_training_set
-    from .._runs.summary import describe, summarize
 
     settings = _settings(arguments)
     folder, output = settings.out or RUNS / run_name(), pruned_name(arguments.input)

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from .._data.errors import ClspError
+from .._core.errors import ClspError
 from .._records.folders import REPORT
 
 

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from .._data.errors import ClspError, say
-from .._data.settings import DEFAULT_CONFIDENCE, DEFAULT_MAX_ERROR
+from .._core.errors import ClspError, say
+from .._core.options import DEFAULT_CONFIDENCE, DEFAULT_MAX_ERROR
 from .input_options import add_input, read_input
 
 
@@ -24,8 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from .._formats.verified import write_sample
-    from .._methods.cautions import about_budget
-    from .._methods.guarantee import require_enough, sample_to_verify
+    from .._rules.cautions import about_budget
+    from .._rules.guarantee import require_enough, sample_to_verify
 
     if arguments.out.suffix.lower() != ".csv":
         raise ClspError(f"--out must name a .csv file, got {arguments.out}.")

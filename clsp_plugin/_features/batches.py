@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from .._data.errors import ClspError, is_out_of_memory, say
-from .._data.inputs import Floats, to_numpy
-from .._work.prefetch import WORKERS, map_ahead
+from .._core.errors import ClspError, is_out_of_memory, say
+from .._core.inputs import Floats, to_numpy
+from .._core.prefetch import WORKERS, map_ahead
 from .extractor import Encoder
 from .images import Images
 from .pixels import Pixels

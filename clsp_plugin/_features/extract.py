@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from .._data.errors import ClspError, first_line, is_network_error, is_out_of_memory, name_rows
-from .._data.inputs import Floats
-from .._work.device import CPU, Device
-from .._work.isolation import undisturbed
-from .._work.torch_defaults import torch_defaults
+from .._core.device import CPU, Device
+from .._core.errors import ClspError, first_line, is_network_error, is_out_of_memory, name_rows
+from .._core.inputs import Floats
+from .._core.isolation import undisturbed
+from .._core.torch_defaults import torch_defaults
 from .batches import Feeder
 from .extractor import Encoder, Extractor, Function, Origin, OwnExtractor
 from .images import Images

@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 import numpy as np
 from PIL import Image
 
-from .._data.cache import cache_dir, digest
-from .._data.errors import ClspError
-from .._data.files import atomic_write
-from .._data.inputs import read_only, to_numpy
-from .._work.prefetch import map_ahead
+from .._core.cache import cache_dir, digest
+from .._core.errors import ClspError
+from .._core.files import atomic_write
+from .._core.inputs import read_only, to_numpy
+from .._core.prefetch import map_ahead
 from .photos import File, file_bytes, from_pil, read_photo
 from .pixels import Pixels, channels_last, to_uint8
 

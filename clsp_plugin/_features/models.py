@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .._data.errors import ClspError, suggest
+from .._core.errors import ClspError, suggest
 from .extractor import Encode, Extractor, Function, Origin, OwnExtractor
 from .loaders.hf_support import obstacle_to_transformers
 from .sources import find, find_file, find_folder, fingerprint, is_local

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._data.errors import say
+from .._core.errors import say
 from .extractor import BATCH, Encoder, Origin
 from .pixels import Pixels
 from .preprocessing import Transform

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from .._data.errors import ClspError
+from .._core.errors import ClspError
 
 # Hashing more would hold up every start.
 MOST_HASHED = 256 * 2**20

@@ -13,11 +13,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._data.cache import KEY_BYTES, cache_dir, digest
-from .._data.errors import ClspError, say
-from .._data.files import read_arrays, write_arrays
-from .._data.inputs import Floats
-from .._data.locks import taking_turns
+from .._core.cache import KEY_BYTES, cache_dir, digest
+from .._core.errors import ClspError, say
+from .._core.files import read_arrays, write_arrays
+from .._core.inputs import Floats
+from .._core.locks import taking_turns
 from .extractor import Origin
 
 FORMAT_VERSION = 1

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.errors import ClspError
+from .._core.errors import ClspError
 from .text import as_number, as_text, fold, undefused
 
 # The last three are the comma, semicolon and enumeration comma of Chinese and Japanese.

@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from .._data.errors import ClspError, listing, suggest
-from .._data.inputs import MAX_CLASSES
+from .._core.errors import ClspError, listing, suggest
+from .._core.inputs import MAX_CLASSES
 from .text import as_number, as_text, fold, plain, read_text
 
 _MOST_COMPARED = 50

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from .._data.errors import ClspError, listing
+from .._core.errors import ClspError, listing
 from . import arrays, tables
 from .arrays import bundle as known
 from .from_arrays import load_features

@@ -5,9 +5,9 @@ from typing import Any, BinaryIO
 import numpy as np
 import scipy.sparse
 
-from .._data.errors import ClspError
-from .._data.inputs import MAX_CLASSES, Mask, as_sets, looks_like_label_numbers, to_numpy
-from .._data.sets import Sets
+from .._core.errors import ClspError
+from .._core.inputs import MAX_CLASSES, Mask, as_sets, looks_like_label_numbers, to_numpy
+from .._core.sets import Sets
 from .arrays import bundle as known
 from .arrays.bundle import ONLY, Bundle
 from .classes import Classes, distinct, first_label

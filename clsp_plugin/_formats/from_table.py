@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._data.errors import ClspError, listing
-from .._data.inputs import Ints
+from .._core.errors import ClspError, listing
+from .._core.inputs import Ints
 from . import layouts
 from .cells import Cell, split_cells
 from .classes import Classes

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .._data.errors import ClspError, listing
-from .._data.inputs import Ints, Mask
-from .._data.sets import Sets
+from .._core.errors import ClspError, listing
+from .._core.inputs import Ints, Mask
+from .._core.sets import Sets
 from .cells import Cell
 from .classes import Classes, discover, distinct
 from .limits import MOST_SET_CELLS, check_cells

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from .._data.errors import ClspError
+from .._core.errors import ClspError
 
 GB = 10**9
 MOST_BYTES = 32 * GB

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._data.errors import ClspError
-from .._data.inputs import Floats
+from .._core.errors import ClspError
+from .._core.inputs import Floats
 from .tables.table import Table
 from .text import as_number, as_text
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from .._data.errors import ClspError
+from .._core.errors import ClspError
 from . import arrays, tables
 from .arrays import bundle as known
 from .classes import read_class_names

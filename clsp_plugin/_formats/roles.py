@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from .._data.errors import ClspError, listing
+from .._core.errors import ClspError, listing
 from .layouts import mark
 from .options import ReadOptions
 from .tables import headings

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
-from .._data.inputs import Ints, Mask
-from .._data.sets import Sets
+from .._core.inputs import Ints, Mask
+from .._core.sets import Sets
 from .classes import Classes
 
 

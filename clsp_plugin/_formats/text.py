@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import charset_normalizer
 
-from .._data.errors import ClspError
+from .._core.errors import ClspError
 from .limits import MOST_TEXT_BYTES, check_unpacked, opening
 
 BOM = "\ufeff"

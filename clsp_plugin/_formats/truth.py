@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from .._data.errors import ClspError
+from .._core.errors import ClspError
 from .options import ReadOptions
 from .source import Source
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from .._data.errors import ClspError
-from .._data.files import atomic_write
-from .._methods.guarantee import NO_CLASS, Verified
+from .._core.errors import ClspError
+from .._core.files import atomic_write
+from .._rules.guarantee import NO_CLASS, Verified
 from . import tables
 from .options import ReadOptions
 from .reading import require_format

@@ -9,9 +9,9 @@ from typing import NoReturn
 
 import wrapt
 
-from .._data.settings import Settings, to_settings
+from .._core.options import Settings, to_settings
+from .._pipeline.preflight import check_settings
 from .._plugins.registry import installed
-from .._runs.preflight import check_settings
 from . import detection, flags, seeding
 from .detection import Repo
 from .host import Host

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from .._data.errors import ClspError
+from .._core.errors import ClspError
 from .._plugins.adapter import Adapter
 from .._plugins.registry import installed
 

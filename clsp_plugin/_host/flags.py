@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from .._data.errors import ClspError, suggest
-from .._data.settings import Settings, flags_of
+from .._core.errors import ClspError, suggest
+from .._core.options import Settings, flags_of
 
 _SWITCHES = ("--clsp", "--clsp-help")
 _OPTIONS = flags_of(Settings, "--clsp-")

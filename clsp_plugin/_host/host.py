@@ -12,8 +12,8 @@ from typing import Any, NoReturn
 
 import wrapt
 
-from .._data.errors import ClspError, say
-from .._data.settings import Settings
+from .._core.errors import ClspError, say
+from .._core.options import Settings
 from .._plugins.adapter import Call, Repair, Seam, TrainingSet
 from . import detection, seeding
 from .detection import Repo
@@ -155,8 +155,8 @@ class Host:
         self, repo: Repo, names: RepoNames, data: TrainingSet, reread: Callable[[], Any]
     ) -> None:
         with names.hidden():
-            from .._runs.run import prune_training_set
-            from .._work.isolation import undisturbed
+            from .._core.isolation import undisturbed
+            from .._pipeline.run import prune_training_set
             from .matrices import holds, overwrite, stays_within
             from .publishing import publish
 

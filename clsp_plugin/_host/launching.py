@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from .._data.errors import ClspError
-from .._data.settings import to_settings
-from .._runs.preflight import check_settings
+from .._core.errors import ClspError
+from .._core.options import to_settings
+from .._pipeline.preflight import check_settings
 from . import detection
 from .ledger import Ledger, asks_for_help
 

@@ -15,7 +15,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
-from .._data.errors import say
+from .._core.errors import say
 from .._records.folders import RUNS, run_name, set_aside
 
 VARIABLE = "CLSP_ACTIVE_RUN"

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._data.errors import ClspError, name_rows
-from .._data.inputs import Ints, Mask, to_numpy
+from .._core.errors import ClspError, name_rows
+from .._core.inputs import Ints, Mask, to_numpy
 from .._plugins.adapter import TrainingSet
 
 

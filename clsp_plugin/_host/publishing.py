@@ -4,10 +4,10 @@ from pathlib import Path
 
 import filelock
 
-from .._data.cache import digest
-from .._runs.recording import save_run
-from .._runs.run import Run
-from .._runs.summary import describe, summarize
+from .._core.cache import digest
+from .._pipeline.recording import save_run
+from .._pipeline.run import Run
+from .._pipeline.summary import describe, summarize
 from .detection import Repo
 from .ledger import Ledger
 

@@ -29,7 +29,7 @@ def start() -> None:
         return
     _started = True
     # Python would print an exception from here and then run the script, unpruned.
-    from .._data.errors import ClspError, say
+    from .._core.errors import ClspError, say
 
     try:
         from .activation import activate

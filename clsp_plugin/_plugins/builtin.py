@@ -9,16 +9,16 @@ from .._features import models
 from .hookspecs import hookimpl
 
 if TYPE_CHECKING:
-    from .._data.result import PruneResult
+    from .._core.result import PruneResult
     from .._features.extractor import Extractor
     from .dataset import PartialLabelDataset
 
 
 @hookimpl
 def preprocess_candidates(dataset: PartialLabelDataset) -> PruneResult:
-    from .._data.files import read_array
-    from .._methods.neighbors import as_graph
-    from .._methods.prune import Request
+    from .._core.files import read_array
+    from .._pipeline.prune import Request
+    from .._search.neighbors import as_graph
     from .result_cache import cached_result
 
     file = dataset.settings.neighbors

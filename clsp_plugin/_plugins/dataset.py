@@ -7,15 +7,15 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from .._data.cache import digest
-from .._data.errors import ClspError
-from .._data.files import read_array
-from .._data.inputs import Mask, as_features, as_sets, read_only, require_length, to_numpy
-from .._data.sets import Sets
-from .._data.settings import Settings
+from .._core.cache import digest
+from .._core.device import Device
+from .._core.errors import ClspError
+from .._core.files import read_array
+from .._core.inputs import Mask, as_features, as_sets, read_only, require_length, to_numpy
+from .._core.options import Settings
+from .._core.sets import Sets
 from .._features.images import Images
-from .._methods.guarantee import Verified
-from .._work.device import Device
+from .._rules.guarantee import Verified
 from .extraction import extract_named
 
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from .._data.errors import ClspError
-from .._data.inputs import Ints
+from .._core import team
+from .._core.device import Device
+from .._core.errors import ClspError
+from .._core.inputs import Ints
 from .._features.extract import Extracted, extract
 from .._features.images import Images
 from .._features.store import same_weights
-from .._work import team
-from .._work.device import Device
 from .registry import installed
 
 # Rows go to the ranks in runs of whole batches, so each batch is what one process would form.

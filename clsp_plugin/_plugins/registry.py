@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import pluggy
 
-from .._data.errors import ClspError, suggest
-from .._data.settings import BUILT_IN_STEP
+from .._core.errors import ClspError, suggest
+from .._core.options import BUILT_IN_STEP
 from .._features.extractor import Extractor
 from . import hookspecs
 from .adapter import Adapter

@@ -11,14 +11,14 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.cache import cache_dir, digest
-from .._data.errors import ClspError
-from .._data.files import read_arrays, write_arrays
-from .._data.locks import taking_turns
-from .._data.result import PruneResult
-from .._methods import neighbors
-from .._methods.prune import REVISIONS, Request, run_method
-from .._methods.search.graph import Graph
+from .._core.cache import cache_dir, digest
+from .._core.errors import ClspError
+from .._core.files import read_arrays, write_arrays
+from .._core.locks import taking_turns
+from .._core.result import PruneResult
+from .._pipeline.prune import REVISIONS, Request, run_method
+from .._search import neighbors
+from .._search.graph import Graph
 
 T = TypeVar("T", PruneResult, Graph)
 

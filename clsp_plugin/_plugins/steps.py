@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .._data.errors import ClspError, name_rows
-from .._data.inputs import as_sets
-from .._data.result import PruneResult
-from .._data.sets import Sets
-from .._data.settings import BUILT_IN_STEP
+from .._core.errors import ClspError, name_rows
+from .._core.inputs import as_sets
+from .._core.options import BUILT_IN_STEP
+from .._core.result import PruneResult
+from .._core.sets import Sets
 from .dataset import PartialLabelDataset
 from .registry import Step, installed
 

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.inputs import Floats, Ints, Mask
-from .._data.sets import Sets
-from .._data.settings import WORRYING_CLASS_LOSS
-from .._methods.auto import removal_order
-from .._methods.cautions import loses_too_much
+from .._core.inputs import Floats, Ints, Mask
+from .._core.options import WORRYING_CLASS_LOSS
+from .._core.sets import Sets
+from .._rules.budget import removal_order
+from .._rules.cautions import loses_too_much
 from .record import Evidence, Record
 
 SHOWN_NEIGHBORS = 5

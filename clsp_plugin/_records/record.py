@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.errors import ClspError
-from .._data.files import atomic_write, read_arrays, write_arrays
-from .._data.inputs import Floats, Ints, Mask
-from .._data.sets import Sets
+from .._core.errors import ClspError
+from .._core.files import atomic_write, read_arrays, write_arrays
+from .._core.inputs import Floats, Ints, Mask
+from .._core.sets import Sets
 from .folders import CANDIDATES, EVIDENCE, SUMMARY
 
 FORMAT_VERSION = 1

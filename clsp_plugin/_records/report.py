@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from .._data.files import atomic_write
+from .._core.files import atomic_write
 from . import findings
 from .record import Record
 

@@ -7,7 +7,7 @@ import torch
 from timm.layers import resample_abs_pos_embed
 from timm.models.vision_transformer import VisionTransformer
 
-from ..._data.errors import ClspError, say
+from ..._core.errors import ClspError, say
 from ..network import Network
 from ..preprocessing import CLIP, Preprocessing
 from .checkpoints import count_blocks, load_strictly, read_weights, under, wrong_layout

@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from ..._data.errors import ClspError, listing
-from ..._data.files import read_torch
+from ..._core.errors import ClspError, listing
+from ..._core.files import read_torch
 
 Weights = dict[str, torch.Tensor]
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from ..._data.errors import ClspError, import_extra, suggest
+from ..._core.errors import ClspError, import_extra, suggest
 from ..network import Network
 from ..preprocessing import Preprocessing
 from .checkpoints import hub_revision, read_weights, wrong_layout

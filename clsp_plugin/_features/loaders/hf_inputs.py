@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from ..._data.errors import ClspError
+from ..._core.errors import ClspError
 from ..pixels import Pixels
 from ..preprocessing import RAW, Preprocessing, Transform
 

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 import transformers
 
-from ..._data.errors import ClspError, first_line, is_out_of_memory, listing
+from ..._core.errors import ClspError, first_line, is_out_of_memory, listing
 from ..network import Network
 from ..preprocessing import CLIP, Preprocessing
 from . import timm_models

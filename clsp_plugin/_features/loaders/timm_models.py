@@ -7,7 +7,7 @@ from typing import Any
 
 import timm
 
-from ..._data.errors import ClspError
+from ..._core.errors import ClspError
 from ..network import Network
 from ..preprocessing import Preprocessing
 from .checkpoints import hub_revision, load_strictly, read_weights, wrong_layout

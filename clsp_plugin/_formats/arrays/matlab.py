@@ -10,7 +10,7 @@ import numpy as np
 import scipy.io
 import scipy.sparse
 
-from ..._data.errors import ClspError, import_extra
+from ..._core.errors import ClspError, import_extra
 from ..limits import check_unpacked, opening
 from .bundle import Bundle
 

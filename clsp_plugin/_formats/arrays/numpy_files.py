@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import scipy.sparse
 
-from ..._data.files import read_array
+from ..._core.files import read_array
 from ..limits import check_archive, check_unpacked, opening
 from .bundle import ONLY, Bundle
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ..._data.errors import ClspError
-from ..._data.files import read_torch
-from ..._data.inputs import to_numpy
+from ..._core.errors import ClspError
+from ..._core.files import read_torch
+from ..._core.inputs import to_numpy
 from ..limits import check_archive, check_unpacked, opening
 from .bundle import ONLY, Bundle
 

@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ..._data.errors import ClspError
+from ..._core.errors import ClspError
 from ..options import ReadOptions
 from ..text import as_text, defused, read_text
 from .headings import SEARCHED_ROWS, known_in

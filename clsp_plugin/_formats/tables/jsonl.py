@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ..._data.errors import ClspError
+from ..._core.errors import ClspError
 from ..options import ReadOptions
 from ..text import read_text
 from .table import Edits, Table

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ..._data.errors import import_extra
+from ..._core.errors import import_extra
 from ..limits import MOST_TABLE_CELLS, check_cells, check_unpacked, opening
 from ..options import ReadOptions
 from .table import Edits, Table

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ..._data.errors import ClspError, listing, suggest
+from ..._core.errors import ClspError, listing, suggest
 from ..options import ReadOptions
 from ..text import as_text
 from .headings import find_header, key

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ..._data.errors import ClspError, import_extra, listing, suggest
+from ..._core.errors import ClspError, import_extra, listing, suggest
 from ..limits import MOST_TABLE_CELLS, MOST_TEXT_BYTES, check_archive, check_cells, opening
 from ..options import ReadOptions
 from .headings import SEARCHED_ROWS, filled, known_in

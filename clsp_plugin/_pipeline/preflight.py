@@ -1,0 +1,22 @@
+"""Refuse at once what would otherwise fail only after the data is loaded. Without numpy."""
+
+from pathlib import Path
+
+from .._core.errors import ClspError, say
+from .._core.options import Settings
+from .._plugins.registry import installed
+from .._records.folders import obstacle_to_writing
+
+
+def check_settings(settings: Settings) -> None:
+    registry = installed()
+    for name in registry.broken:
+        say(f"warning: {registry.describe_broken(name)}")
+    for name in settings.plugins if settings.method != "none" else ():
+        registry.step(name)
+    registry.extractor(settings.extractor)
+    for name, path in vars(settings).items():
+        if isinstance(path, Path) and name != "out" and not path.exists():
+            raise ClspError(f"{path} does not exist. Correct the path given for {name}.")
+    if settings.out and (obstacle := obstacle_to_writing(settings.out)):
+        raise ClspError(f"Cannot write the record under {obstacle}. Choose another folder.")

@@ -1,0 +1,140 @@
+"""A distribution-free bound on alpha, from a random sample of checked rows.
+
+The removal order is fixed before the sample is looked at. Walk along it, and note each row whose
+true label goes. Because the sample is random, the checked rows are spread at random among those
+losses, so their count is hypergeometric, whatever the data. This is fixed-sequence testing with
+exact tests: stop just before the first checked loss that the confidence does not allow.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from .._core.errors import ClspError, name_rows
+from .._core.inputs import Ints, Mask
+from .._core.options import DEFAULT_CONFIDENCE, DEFAULT_MAX_ERROR, require_budget, require_range
+from .._core.sets import Sets
+from .budget import all_but
+
+# The label of a checked row that belongs to no class at all.
+NO_CLASS = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Verified:
+    """A random sample of rows, with their true labels."""
+
+    rows: Ints
+    labels: Ints
+    confidence: float
+
+    def among(self, sets: Sets) -> Mask:
+        """Which candidates are checked labels."""
+        labels = np.full(len(sets), NO_CLASS)
+        labels[self.rows] = self.labels
+        return sets.are_true(labels)
+
+
+def _losses_over_budget(unchecked: int | Ints, max_error: float) -> Any:
+    """The fewest lost labels that break `max_error`. The slack absorbs float rounding."""
+    return np.floor(max_error * unchecked + 1e-9).astype(np.int64) + 1
+
+
+def allowed_losses(rows: int, checked: int, max_error: float, confidence: float) -> int:
+    """How many checked rows may lose their label. -1 if not even none proves anything."""
+    from scipy.stats import hypergeom
+
+    too_many = _losses_over_budget(rows - checked, max_error)
+    if too_many > rows - checked:
+        return checked
+    seen = np.arange(checked + 1)
+    # The chance that too many unchecked losses come before checked loss number seen + 1.
+    risk = hypergeom.cdf(seen, rows, checked, too_many + seen)
+    return int(np.argmax(np.append(risk, np.inf) > 1 - confidence)) - 1
+
+
+def rows_needed(rows: int, max_error: float, confidence: float, above: int = 0) -> int:
+    """The smallest sample, of more than `above` rows, that certifies any pruning at all."""
+    from scipy.stats import hypergeom
+
+    checked = np.arange(above + 1, rows)
+    too_many = _losses_over_budget(rows - checked, max_error)
+    for part in np.array_split(np.arange(len(checked)), rows // 2000 + 1):
+        enough = hypergeom.pmf(0, rows, checked[part], too_many[part]) <= 1 - confidence
+        if enough.any():
+            return int(checked[part][enough.argmax()])
+    return rows
+
+
+def require_confidence(confidence: float) -> None:
+    if not (isinstance(confidence, Real) and 0 < confidence < 1):
+        raise ClspError(f"confidence must be between 0 and 1, like 0.95; got {confidence!r}.")
+
+
+def sample_to_verify(
+    rows: int,
+    size: int | None = None,
+    *,
+    max_error: float = DEFAULT_MAX_ERROR,
+    confidence: float = DEFAULT_CONFIDENCE,
+    seed: int = 0,
+) -> list[int]:
+    """Draw the row numbers to check by eye, for `prune(verified=...)`.
+
+    Without `size`, the fewest that can certify `max_error`. More rows allow more pruning.
+    """
+    require_range("rows", rows, Integral, 1)
+    require_budget(max_error)
+    require_range("seed", seed, Integral, 0)
+    require_confidence(confidence)
+    size = rows_needed(rows, max_error, confidence) if size is None else size
+    require_range("size", size, Integral, 1, rows)
+    return sorted(np.random.default_rng(seed).permutation(rows)[:size].tolist())
+
+
+def as_verified(verified: Any, shape: tuple[int, ...]) -> tuple[Ints, Ints]:
+    """The rows and the labels of a `{row: label}` mapping."""
+    if not isinstance(verified, Mapping):
+        raise ClspError("The verified rows must be a mapping, like {row: true label}.")
+    pairs = [[getattr(n, "item", lambda n=n: n)() for n in pair] for pair in verified.items()]
+    bad = [
+        pair[0]
+        for pair in pairs
+        if not all(
+            isinstance(n, Real) and n in range(end) for n, end in zip(pair, shape, strict=True)
+        )
+    ]
+    if bad:
+        raise ClspError(
+            f"Verified rows run from 0 to {shape[0] - 1} and their labels from 0 to "
+            f"{shape[1] - 1}, but see {name_rows(bad)}."
+        )
+    table = np.array(pairs, dtype=np.int64).reshape(-1, 2)
+    return table[:, 0], table[:, 1]
+
+
+def require_enough(rows: int, checked: int, max_error: float, confidence: float) -> None:
+    require_confidence(confidence)
+    if allowed_losses(rows, checked, max_error, confidence) >= 0:
+        return
+    # In small data a larger sample can fail, since the budget is in whole unchecked rows.
+    is_gap = checked > rows_needed(rows, max_error, confidence)
+    reason = ": the rows that they leave unchecked may lose one label fewer" * is_gap
+    raise ClspError(
+        f"{checked} verified rows cannot certify max_error={max_error} with confidence "
+        f"{confidence}{reason}. Verify {rows_needed(rows, max_error, confidence, checked)} random "
+        "rows (`clsp sample` and sample_to_verify draw them, and a larger draw with the same seed "
+        "includes a smaller one), or raise max_error."
+    )
+
+
+def keep_certified(sets: Sets, order: Ints, verified: Verified, max_error: float) -> Mask:
+    is_true = verified.among(sets)
+    checked_losses = np.flatnonzero(is_true[order])
+    allowed = allowed_losses(len(sets), len(verified.rows), max_error, verified.confidence)
+    stop = checked_losses[allowed] if allowed < len(checked_losses) else len(order)
+    # A checked row keeps just its label, unless its set never had it.
+    return np.where(np.isin(sets.rows, sets.rows[is_true]), is_true, all_but(sets, order[:stop]))

@@ -1,1 +1,0 @@
-"""Spreading work over threads, and over the processes that torchrun starts."""
