@@ -8,8 +8,8 @@ if TYPE_CHECKING:
     from ._core.metrics import evaluate
     from ._core.result import PruneResult
     from ._features.extractor import Extractor
-    from ._pipeline.own_script import prune_dataset
     from ._pipeline.prune import prune
+    from ._pipeline.prune_dataset import prune_dataset
     from ._plugins.adapter import Adapter, Call, Outputs, Repair, Seam, TrainingSet
     from ._plugins.dataset import PartialLabelDataset
     from ._plugins.hookspecs import hookimpl
@@ -51,7 +51,7 @@ _HOMES = {
     "_plugins.adapter": ["Adapter", "Call", "Outputs", "Repair", "Seam", "TrainingSet"],
     "_plugins.dataset": ["PartialLabelDataset"],
     "_plugins.hookspecs": ["hookimpl"],
-    "_pipeline.own_script": ["prune_dataset"],
+    "_pipeline.prune_dataset": ["prune_dataset"],
 }
 
 

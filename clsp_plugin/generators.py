@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from ._core.declaration import require_range
 from ._core.errors import ClspError
 from ._core.inputs import MAX_CLASSES, Ints, Mask, as_labels, to_numpy
-from ._core.options import require_range
 from ._core.sets import row_blocks
 
 __all__ = ["hierarchical", "instance_dependent", "label_dependent", "long_tailed", "uniform"]

@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import inspect
 import sys
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
@@ -106,7 +107,7 @@ class _CpuStandIns:
         @functools.wraps(count_devices)
         def device_count() -> int:
             # Hosts start a process per device. We and torch must go on seeing the truth.
-            caller = sys._getframe(1).f_globals.get("__name__", "")
+            caller = inspect.currentframe().f_back.f_globals.get("__name__", "")  # type: ignore[union-attr]
             return count_devices() or int(caller.partition(".")[0] not in ("torch", "clsp_plugin"))
 
         torch.cuda.device_count = device_count

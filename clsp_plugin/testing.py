@@ -42,7 +42,7 @@ def check_plugin(plugin: object) -> None:
         raise AssertionError(f"It is not a pruning step: {error}") from error
     for case, dataset in _datasets():
         try:
-            first, second = (run_step(name, step, dataset, dataset._sets) for _ in range(2))
+            first, second = (run_step(name, step, dataset, dataset.sets) for _ in range(2))
         except ClspError as error:
             raise AssertionError(f"With {case}: {error}") from error
         _require(

@@ -11,15 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.stats import binom
 
+from ._core.declaration import as_budget, require_range
 from ._core.errors import ClspError
 from ._core.inputs import Floats, Ints, as_features, as_labels, as_sets
-from ._core.options import DEFAULT_MAX_ERROR, require_budget, require_range
+from ._core.options import DEFAULT_MAX_ERROR
 from ._core.sets import Sets
-from ._pipeline.prune import VOTE_NEIGHBORS, require_enough_rows
-from ._rules.guarantee import NO_CLASS, as_verified
+from ._core.verified import NO_CLASS, as_verified
 from ._rules.presets import VoteSetting
 from ._rules.vote import down_votes, keep_by_vote, most_removed
-from ._search.neighbors import graph_of, unit_rows
+from ._search.neighbors import depth_for_votes, graph_of, require_enough_rows, unit_rows
 
 __all__ = ["distinguishability", "error_bound", "extra_error_bound", "suggest_vote_setting"]
 
@@ -96,7 +96,7 @@ class _Neighborhoods:
         for k in self.ks:
             require_range("k", k, Integral, 1)
             require_enough_rows(k, len(sets))
-        depth = max([*self.ks, VOTE_NEIGHBORS])
+        depth = depth_for_votes(max(self.ks, default=1), len(sets))
         self._neighbors = graph_of(as_features(features, len(sets)), unit_rows, depth).neighbors
 
     def votes(self, k: int) -> Ints:
@@ -129,7 +129,7 @@ def suggest_vote_setting(
     Theorem 1 at the measured delta and rho must allow it, and so must the labelled rows' own
     losses: the mean rates hide the few hard rows that cause most of them.
     """
-    require_budget(max_error)
+    as_budget("max_error", max_error)
     data = _Neighborhoods(features, candidates, labels, None)
     sizes, counts = np.unique(data.sets.sizes, return_counts=True)
     options = []

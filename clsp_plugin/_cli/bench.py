@@ -4,8 +4,9 @@ import argparse
 from numbers import Integral
 from pathlib import Path
 
+from .._core.declaration import require_range
 from .._core.errors import ClspError, say
-from .._core.options import DEFAULT_EXTRACTOR, Settings, require_range
+from .._core.options import DEFAULT_EXTRACTOR, Settings
 from .._pipeline.preflight import check_settings
 from .._records.folders import RUNS
 

@@ -20,8 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from .._core.cache import digest
     from .._core.files import atomic_write
+    from .._core.keys import digest
     from .comparison.presentation import draw_curves, table
     from .comparison.trials import Comparison
 

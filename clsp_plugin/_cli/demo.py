@@ -18,7 +18,7 @@ def run(arguments: argparse.Namespace) -> int:
     import numpy as np
     from sklearn.datasets import load_digits
 
-    from .._pipeline.run import prune_training_set
+    from .._pipeline import run as pipeline
     from .._pipeline.summary import describe, summarize
     from .._plugins.adapter import TrainingSet
 
@@ -32,9 +32,9 @@ def run(arguments: argparse.Namespace) -> int:
     print(f"Handwritten digits; each wrong label is a candidate with probability {PARTIAL_RATE}.")
 
     data = TrainingSet(images=images[train], candidates=candidates, true_labels=labels[train])
-    pruning = prune_training_set(data, settings)
+    pruning = pipeline.run(data, settings)
     print(*describe(summarize(pruning)), sep="\n")
-    for name, sets in (("original", candidates), ("pruned", pruning.pruned)):
+    for name, sets in (("original", candidates), ("pruned", pruning.result.candidates)):
         predicted = _train_and_predict(images[train], sets, images[test])
         print(f"Test accuracy with the {name} sets: {np.mean(predicted == labels[test]):.1%}")
     return 0

@@ -45,7 +45,7 @@ def _last_line(done: subprocess.CompletedProcess[str]) -> str:
 
 
 def _installation() -> Findings:
-    from .._core.cache import cache_dir
+    from .._core.keys import cache_dir
 
     yield "clsp", f"{__version__} on Python {sys.version.split()[0]} ({sys.executable})"
     if "--clsp-tau" in _python("-c", "", "--clsp-help").stdout:

@@ -5,34 +5,19 @@ import sys
 from pathlib import Path
 
 from .._core import team
+from .._core.declaration import Door
 from .._core.errors import ClspError, say
-from .._core.options import BUILT_IN_STEP, DEFAULT_CONFIDENCE, Settings, flags_of, to_settings
+from .._core.options import OPTIONS, Settings, flags_at, to_settings
 from .._pipeline.preflight import check_settings
 from .._records.folders import REPORT, RUNS, pruned_name, record_files, run_name, set_aside
 from .input_options import add_input, read_input
 
-_SETTINGS = (
-    "method",
-    "max_error",
-    "k",
-    "tau",
-    "extractor",
-    "search",
-    "device",
-    "neighbors",
-    "plugins",
-    "out",
-)
+_FLAGS = flags_at(Door.COMMAND)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    for flag, field in flags_of(Settings).items():
-        if field.name in _SETTINGS:
-            parser.add_argument(flag, **field.metadata)
-    parser.add_argument(
-        "--verified", type=Path, metavar="FILE", help="`clsp sample`, filled in, for a guarantee"
-    )
-    parser.add_argument("--confidence", type=float, help=f"of that (default {DEFAULT_CONFIDENCE})")
+    for flag, name in _FLAGS.items():
+        parser.add_argument(flag, **OPTIONS[name].as_argument())
     add_input(parser)
 
 
@@ -46,11 +31,11 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _prune(arguments: argparse.Namespace) -> None:
-    from .._formats.verified import read_verified
+    from .._pipeline import run as pipeline
     from .._pipeline.recording import save_run
-    from .._pipeline.run import prune_training_set
     from .._pipeline.summary import describe, summarize
     from .._plugins.adapter import TrainingSet
+    from .._plugins.dataset import Context
 
     settings = _settings(arguments)
     folder, output = settings.out or RUNS / run_name(), pruned_name(arguments.input)
@@ -73,8 +58,6 @@ def _prune(arguments: argparse.Namespace) -> None:
             f"{arguments.input.name} looks like an earlier result, and the losses of two prunings "
             "add up. To prune more, start from the original with a larger --max-error."
         )
-    confidence = DEFAULT_CONFIDENCE if arguments.confidence is None else arguments.confidence
-    verified = arguments.verified and read_verified(arguments.verified, source, confidence)
 
     data = TrainingSet(
         candidates=source.sets,
@@ -83,35 +66,28 @@ def _prune(arguments: argparse.Namespace) -> None:
         true_labels=source.true_labels,
         class_names=source.classes.names,
     )
-    pruning = prune_training_set(data, settings, verified)
-    pruning.warnings.extend(source.warnings)
-    summary = {"adapter": None} | summarize(pruning)
-    summary["input"] = {"name": arguments.input.name, "read_as": source.found}
-    summary |= {"output": output, "command": ["clsp", *sys.argv[1:]]}
-    save_run(folder, pruning, summary, source.names, lambda file: source.write(file, pruning.kept))
+    context = Context(row_names=source.names, classes=source.classes)
+    done = pipeline.run(data, settings, context, warnings=source.warnings)
+    summary = summarize(
+        done,
+        input={"name": arguments.input.name, "read_as": source.found},
+        output=output,
+        command=["clsp", *sys.argv[1:]],
+    )
+    kept = source.sets.among(done.result.after)
+    save_run(folder, done, summary, lambda file: source.write(file, kept))
     for line in describe(summary):
         say(line)
     print(folder / output, folder / REPORT, sep="\n")
 
 
 def _settings(arguments: argparse.Namespace) -> Settings:
-    settings = to_settings({name: getattr(arguments, name) for name in _SETTINGS})
-    if settings.method == "none":
-        raise ClspError(
-            "The method none is a training run's baseline; it would only copy the file."
-        )
-    if arguments.confidence is not None and not arguments.verified:
-        raise ClspError(
-            "--confidence belongs to a guarantee. Give --verified too; see `clsp sample`."
-        )
+    given = {name: getattr(arguments, name) for name in _FLAGS.values()}
+    settings = to_settings(given, Door.COMMAND)
     out = settings.out
     if out and out.suffix and out.suffix == arguments.input.suffix and not out.is_dir():
         raise ClspError(
             "--out names a folder, for the pruned copy and the report. Drop its suffix."
-        )
-    if arguments.verified and settings.plugins != (BUILT_IN_STEP,):
-        raise ClspError(
-            "The guarantee of --verified cannot cover other steps. Leave out --plugins."
         )
     check_settings(settings)
     return settings

@@ -1,1 +1,1 @@
-"""Data types, input checks and files. Imports nothing else of ours."""
+"""Sets, options, errors, files, caches, threads and devices. It imports nothing else of ours."""

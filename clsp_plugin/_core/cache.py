@@ -1,29 +1,110 @@
-"""Where cached files live, and how they are named."""
+"""Neighbors, estimates and results, kept for the next run. All of them can be made again."""
 
-import hashlib
-import os
+import json
+from collections.abc import Iterator, MutableMapping
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, Protocol, TypeVar, get_args, get_type_hints
 
 import numpy as np
-import platformdirs
 
-KEY_BYTES = 16
+from .errors import ClspError
+from .files import read_arrays, write_arrays
+from .keys import cache_dir
+from .locks import taking_turns
+
+T = TypeVar("T")
+
+FORMAT_VERSION = 3
+# Per shelf. Every seed of a sweep makes tens of megabytes.
+MOST_FILES = 32
+MOST_BYTES = 4 * 10**9
 
 
-def cache_dir() -> Path:
-    chosen = os.environ.get("CLSP_CACHE_DIR")
-    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("clsp-plugin")
+@dataclass
+class Slot(Generic[T]):
+    value: T | None
 
 
-def digest(*parts: Any) -> bytes:
-    """A key for arrays, bytes and plain values. Stored formats depend on it: never change it."""
-    hasher = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, np.ndarray):
-            hasher.update(f"{part.dtype.str}{part.shape}".encode())
-            hasher.update(np.ascontiguousarray(part).data)
+class Cache(Protocol):
+    def slot(self, shelf: str, kind: type[T], key: bytes) -> AbstractContextManager[Slot[T]]:
+        """The place of one dataclass. If it is empty, what the block puts there is kept."""
+
+
+@dataclass(frozen=True)
+class MemoryCache:
+    entries: MutableMapping[Any, Any]
+
+    @contextmanager
+    def slot(self, shelf: str, kind: type[T], key: bytes) -> Iterator[Slot[T]]:
+        slot = Slot(self.entries.get((shelf, key)))
+        yield slot
+        self.entries[shelf, key] = slot.value
+
+
+class DiskCache:
+    """One that cannot be read or written costs only time, so its errors are not the run's."""
+
+    @contextmanager
+    def slot(self, shelf: str, kind: type[T], key: bytes) -> Iterator[Slot[T]]:
+        path = cache_dir() / f"{shelf}-v{FORMAT_VERSION}" / f"{key.hex()}.npz"
+        lock = path.with_suffix(".lock")
+        try:
+            # Ranks that need the same thing wait here for the first.
+            with taking_turns(lock):
+                slot = Slot(found := _read(path, kind))
+                yield slot
+                if found is None:
+                    with suppress(OSError):
+                        _write(path, slot.value)
+                        _remove_oldest(shelf, keep=path)
+        finally:
+            with suppress(OSError):
+                lock.unlink()
+
+
+def _write(path: Path, value: Any) -> None:
+    flat = dict(_flattened(value))
+    arrays = {name: part for name, part in flat.items() if isinstance(part, np.ndarray)}
+    index = {"arrays": list(arrays), "plain": {k: v for k, v in flat.items() if k not in arrays}}
+    write_arrays(path, arrays | {"index": json.dumps(index), "format_version": FORMAT_VERSION})
+
+
+def _flattened(value: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for field in fields(value):
+        if is_dataclass(part := getattr(value, field.name)):
+            yield from _flattened(part, f"{prefix}{field.name}.")
         else:
-            data = part if isinstance(part, bytes) else repr(part).encode()
-            hasher.update(f"{len(data)}:".encode() + data)
-    return hasher.digest()[:KEY_BYTES]
+            yield prefix + field.name, part
+
+
+def _read(path: Path, kind: type[T]) -> T | None:
+    try:
+        index = json.loads(str(read_arrays(path, "index")["index"]))
+        return _built(kind, index["plain"] | read_arrays(path, *index["arrays"]))
+    except (ClspError, LookupError, TypeError):
+        return None
+
+
+def _built(kind: Any, flat: dict[str, Any], prefix: str = "") -> Any:
+    values = {}
+    for name, hint in get_type_hints(kind).items():
+        if prefix + name in flat:
+            value = flat[prefix + name]
+            values[name] = tuple(value) if isinstance(value, list) else value
+        else:  # a dataclass, or an optional one
+            inner = hint if is_dataclass(hint) else get_args(hint)[0]
+            if not is_dataclass(inner):
+                raise KeyError(name)
+            values[name] = _built(inner, flat, f"{prefix}{name}.")
+    return kind(**values)
+
+
+def _remove_oldest(shelf: str, keep: Path) -> None:
+    """Those of earlier format versions too."""
+    files = sorted(cache_dir().glob(f"{shelf}-v*/*.npz"), key=lambda file: -file.stat().st_mtime)
+    sizes = np.cumsum([file.stat().st_size for file in files])
+    for place, old in enumerate(files):
+        if old != keep and (place >= MOST_FILES or sizes[place] > MOST_BYTES):
+            old.unlink()

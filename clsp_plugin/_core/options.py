@@ -1,12 +1,17 @@
-"""Everything a user can choose about a run. The flags are generated from this one table."""
+"""Everything that a user can choose about a run, declared once.
 
-import re
+The flags, the keyword arguments, their checks, the warnings about options without effect, the
+record's settings and the result cache's key all follow from this table.
+"""
+
 from collections.abc import Mapping
-from dataclasses import Field, dataclass, field, fields
-from numbers import Integral, Real
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from . import declaration as checks
+from .declaration import Door, flag_of, option, options_of
 from .errors import ClspError, suggest
 
 METHODS = ("auto", "vote", "none")
@@ -20,127 +25,235 @@ WORRYING_CLASS_LOSS = 0.25
 DEFAULT_EXTRACTOR = "dinov2"
 BUILT_IN_STEP = "clsp"
 
-
-def option(default: Any, parse: Any, metavar: str, text: str) -> Any:
-    """A dataclass field that carries its own command-line flag."""
-    return field(default=default, metadata={"type": parse, "metavar": metavar, "help": text})
-
-
-def flags_of(options: type, prefix: str = "--") -> dict[str, Field[Any]]:
-    """The fields of a dataclass of options, by flag."""
-    return {prefix + one.name.replace("_", "-"): one for one in fields(options)}
-
-
-def _names(text: str) -> tuple[str, ...]:
-    return tuple(name.strip() for name in text.split(",") if name.strip())
+_PRUNING = ("auto", "vote")
+# prune() takes arrays, runs the built-in step and writes nothing.
+_WITH_FILES = (Door.PRUNE_DATASET, Door.COMMAND, Door.FLAG)
+_ONLY_THE_FLAG = (Door.FLAG,)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    method: str | None = option(
-        None, str, "|".join(METHODS), "how to prune (default auto); none is the baseline arm"
+    """A value for every option."""
+
+    method: str = option(
+        None,
+        str,
+        "|".join(METHODS),
+        "how to prune (default auto); none is the baseline arm",
+        check=checks.one_of(*METHODS),
     )
     max_error: float = option(
         None,
         float,
         "SHARE",
         "true labels that auto may lose (default 0.005); vote only warns beyond it (default 0.02)",
+        check=checks.as_budget,
+        methods=_PRUNING,
     )
-    k: int | None = option(None, int, "K", "neighbors that vote; implies vote")
+    k: int | None = option(
+        None,
+        int,
+        "K",
+        "neighbors that vote; implies vote",
+        check=checks.whole_number(1),
+        methods=["vote"],
+    )
     tau: float | None = option(
-        None, float, "TAU", "share of each set that vote may remove; implies vote"
+        None,
+        float,
+        "TAU",
+        "share of each set that vote may remove; implies vote",
+        check=checks.as_share,
+        methods=["vote"],
+    )
+    verified: Any = option(
+        None,
+        Path,
+        "FILE",
+        "the true labels of a random sample (see `clsp sample`), for a guarantee",
+        check=checks.as_path_or_data,
+        methods=["auto"],
+    )
+    confidence: float = option(
+        DEFAULT_CONFIDENCE,
+        float,
+        "LEVEL",
+        f"of that guarantee (default {DEFAULT_CONFIDENCE})",
+        check=checks.as_confidence,
+        methods=["auto"],
+        needs="verified",
     )
     extractor: str = option(
-        DEFAULT_EXTRACTOR, str, "NAME", "the feature model (default dinov2); see `clsp plugins`"
+        DEFAULT_EXTRACTOR,
+        str,
+        "NAME",
+        "the feature model (default dinov2); see `clsp plugins`",
+        check=checks.as_name,
+        doors=_WITH_FILES,
+        affects_result=False,
+        methods=_PRUNING,
     )
-    features: Path | None = option(
-        None, Path, "FILE", "ready features (.npy or .npz), one row per training example"
+    features: Any = option(
+        None,
+        Path,
+        "FILE",
+        "ready features (.npy or .npz), one row per training example",
+        check=checks.as_path_or_data,
+        doors=(Door.PRUNE_DATASET, Door.FLAG),  # the command reads them with its input
+        affects_result=False,
+        methods=_PRUNING,
     )
     search: str = option(
-        "auto", str, "|".join(SEARCHES), "for neighbors (default: exact unless the data is huge)"
+        "auto",
+        str,
+        "|".join(SEARCHES),
+        "for neighbors (default: exact unless the data is huge)",
+        check=checks.one_of(*SEARCHES),
+        methods=_PRUNING,
+        replaced_by="neighbors",
+    )
+    neighbors: Any = option(
+        None,
+        Path,
+        "FILE",
+        "your own (n, k) nearest rows (.npy or .npz), instead of a search",
+        check=checks.as_path_or_data,
+        methods=_PRUNING,
     )
     device: str | None = option(
-        None, str, "NAME", "where extraction and search run: cpu, cuda:N or mps (default: a GPU)"
-    )
-    neighbors: Path | None = option(
-        None, Path, "FILE", "your own (n, k) nearest rows (.npy or .npz), instead of a search"
+        None,
+        str,
+        "NAME",
+        "where extraction and search run: cpu, cuda:N or mps (default: a GPU if there is one)",
+        check=checks.as_device,
+        methods=_PRUNING,
     )
     candidates: Path | None = option(
-        None, Path, "FILE", "start from saved sets (a record, .npz or .npy), not the script's own"
+        None,
+        Path,
+        "FILE",
+        "start from saved sets (a record, .npz or .npy), not the script's own",
+        check=checks.as_path,
+        doors=_ONLY_THE_FLAG,
+        affects_result=False,
     )
     weights: Path | None = option(
-        None, Path, "PATH", "the weights that the repo makes candidates with, or their folder"
+        None,
+        Path,
+        "PATH",
+        "the weights that the repo makes candidates with, or their folder",
+        check=checks.as_path,
+        doors=_ONLY_THE_FLAG,
+        affects_result=False,
     )
     plugins: tuple[str, ...] = option(
-        (BUILT_IN_STEP,), _names, "A,B", "the pruning steps, in order (default clsp)"
+        (BUILT_IN_STEP,),
+        partial(checks.as_names, "plugins"),
+        "A,B",
+        "the pruning steps, in order (default clsp)",
+        check=checks.as_names,
+        doors=_WITH_FILES,
+        affects_result=False,
+        methods=_PRUNING,
     )
-    adapter: str | None = option(None, str, "NAME", "use this adapter instead of detecting one")
-    seed: int | None = option(None, int, "N", "seed Python, numpy and torch for paired runs")
+    adapter: str | None = option(
+        None,
+        str,
+        "NAME",
+        "use this adapter instead of detecting one",
+        check=checks.as_name,
+        doors=_ONLY_THE_FLAG,
+        affects_result=False,
+    )
+    seed: int | None = option(
+        None,
+        int,
+        "N",
+        "seed Python, numpy and torch for paired runs",
+        check=checks.whole_number(0, 2**31 - 1),
+        doors=_ONLY_THE_FLAG,
+        affects_result=False,
+    )
     out: Path | None = option(
-        None, Path, "DIR", "where the record goes (default: a new folder in clsp-runs)"
+        None,
+        Path,
+        "DIR",
+        "where the record goes (default: a new folder in clsp-runs)",
+        check=checks.as_path,
+        doors=_WITH_FILES,
+        affects_result=False,
     )
 
     def __post_init__(self) -> None:
+        values = vars(self)
+        for name, declared in OPTIONS.items():
+            if values[name] is not None:
+                values[name] = declared.check(name, values[name])
         wants_vote = self.k is not None or self.tau is not None
-        if self.method is None:
-            object.__setattr__(self, "method", "vote" if wants_vote else "auto")
+        values["method"] = self.method or ("vote" if wants_vote else "auto")
+        if self.max_error is None:
+            values["max_error"] = WORRYING_LOSS if self.method == "vote" else DEFAULT_MAX_ERROR
+
         if self.method == "auto" and wants_vote:
             raise ClspError("k and tau belong to the method vote. For auto, set max_error instead.")
-        if self.max_error is None:
-            default = WORRYING_LOSS if self.method == "vote" else DEFAULT_MAX_ERROR
-            object.__setattr__(self, "max_error", default)
-        require_budget(self.max_error)
-        if self.method not in METHODS:
-            raise ClspError(f"Unknown method {self.method!r}. {suggest(str(self.method), METHODS)}")
-        if self.search not in SEARCHES:
-            raise ClspError(
-                f"Unknown search {self.search!r}. {suggest(str(self.search), SEARCHES)}"
-            )
-        if self.device is not None:
-            object.__setattr__(self, "device", _as_device(self.device))
-        if self.k is not None:
-            require_range("k", self.k, Integral, 1)
-        if self.tau is not None:
-            require_range("tau", self.tau, Real, 0, 1)
-        if self.seed is not None:
-            require_range("seed", self.seed, Integral, 0, 2**31 - 1)
+        if self.method == "vote" and self.verified is not None:
+            raise ClspError("Only the method auto uses verified rows. Leave out method, k and tau.")
         if not self.plugins:
             raise ClspError("The list of plugins is empty. For a baseline, use the method none.")
+        if self.method == "auto" and self.verified is not None and len(self.plugins) > 1:
+            raise ClspError(
+                "The guarantee of verified cannot cover other steps. Leave out plugins."
+            )
+
+    def without_effect(self) -> list[str]:
+        """A warning for each option that was set and does nothing in this run."""
+        defaults, found = vars(Settings(method=self.method)), []
+        for name, declared in OPTIONS.items():
+            value = getattr(self, name)
+            if value is None or (defaults[name] is not None and value == defaults[name]):
+                continue
+            if declared.methods and self.method not in declared.methods:
+                found.append(f"The option {name} has no effect with the method {self.method}.")
+            elif declared.needs and getattr(self, declared.needs) is None:
+                found.append(f"The option {name} has no effect without {declared.needs}.")
+            elif declared.replaced_by and getattr(self, declared.replaced_by) is not None:
+                found.append(f"The option {name} has no effect beside {declared.replaced_by}.")
+        return found
+
+    def affecting_the_result(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name, one in OPTIONS.items() if one.affects_result}
+
+    def for_the_record(self) -> dict[str, Any]:
+        """As JSON values. Data that was passed in Python stands as "given"."""
+        return {name: _plain(getattr(self, name)) for name in OPTIONS}
 
 
-def _as_device(device: Any) -> str | None:
-    """A name, a torch.device, or the number of a CUDA GPU."""
-    name = str(device).strip().lower().replace("mps:0", "mps")
-    name = f"cuda:{name}" if name.isdecimal() else name
-    if not re.fullmatch(r"auto|cpu|mps|cuda(:[0-9]+)?", name):
-        raise ClspError(f"Unknown device {device!r}. Write cpu, cuda, cuda:N or mps.")
-    return None if name == "auto" else name
+OPTIONS = options_of(Settings)
 
 
-def to_settings(options: Mapping[str, Any]) -> Settings:
-    """Settings from JSON values or keyword arguments."""
-    parsers = {one.name: one.metadata["type"] for one in fields(Settings)}
-    values = {name: value for name, value in options.items() if value is not None}
-    for name, value in values.items():
-        if name not in parsers:
-            raise ClspError(f"Unknown option {name!r}. {suggest(name, parsers)}")
-        if parsers[name] is Path:
-            values[name] = Path(value)
-        elif parsers[name] is _names:
-            values[name] = _names(value) if isinstance(value, str) else tuple(value)
-    return Settings(**values)
+def _plain(value: Any) -> Any:
+    if isinstance(value, str | int | float | None):
+        return value
+    if isinstance(value, tuple) and all(isinstance(one, str) for one in value):
+        return list(value)
+    return str(value) if isinstance(value, Path) else "given"
 
 
-def require_budget(max_error: Any) -> None:
-    try:
-        require_range("max_error", max_error, Real, 0, 1)
-    except ClspError as error:
-        raise ClspError(f"{error} It is a fraction: for 1%, write 0.01.") from None
+def flags_at(door: Door, prefix: str = "--") -> dict[str, str]:
+    """The name of each option of a command line, by flag."""
+    return {flag_of(name, prefix): name for name in options_of(Settings, door)}
 
 
-def require_range(name: str, value: Any, kind: type, low: float, high: float | None = None) -> None:
-    is_number = isinstance(value, kind) and not isinstance(value, bool)
-    if not (is_number and low <= value and (high is None or value <= high)):
-        number = "a whole number" if kind is Integral else "a number"
-        span = f"of at least {low}" if high is None else f"from {low} to {high}"
-        raise ClspError(f"{name} must be {number} {span}, got {value!r}.")
+def to_settings(given: Mapping[str, Any], door: Door = Door.FLAG) -> Settings:
+    """Settings from keyword arguments, parsed flags or JSON. None stands for the default."""
+    for name in given:
+        if name not in OPTIONS:
+            raise ClspError(f"Unknown option {name!r}. {suggest(name, options_of(Settings, door))}")
+        if door not in (doors := OPTIONS[name].doors):
+            raise ClspError(f"{name} only applies to {' or '.join(one.value for one in doors)}.")
+    settings = Settings(**{name: value for name, value in given.items() if value is not None})
+    if settings.method == "none" and door in (Door.PRUNE, Door.COMMAND):
+        raise ClspError(
+            f"The method none is a training run's baseline; {door.value} has no use for it."
+        )
+    return settings

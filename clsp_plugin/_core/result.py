@@ -1,12 +1,18 @@
 """What pruning returns."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from functools import cached_property
 from html import escape
+from typing import Any
 
-from .inputs import Floats, Ints, Mask
+import numpy as np
+
+from .errors import ClspError
+from .inputs import Floats, Ints, Mask, as_sets
 from .metrics import removed_share
 from .sets import Sets
+from .verified import Verified
 
 
 def describe_search(route: str, recall: float | None) -> str:
@@ -15,74 +21,110 @@ def describe_search(route: str, recall: float | None) -> str:
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class PruneResult:
-    """The pruned sets and the evidence behind them. Made by `prune`, not by hand."""
+    """The sets before and after, and what is known about the change. Not made by hand.
+
+    A run may have no step that estimates, as with the method none. Its `estimated_error` is then
+    NaN, it has no neighbors or suspects, and asking for its probabilities or votes is an error.
+    """
 
     method: str
     revision: int
-    """Changes whenever the method's results do."""
-    estimated_error: float
+    """Changes whenever the method's results do. 0 for the method "custom" of other plugins."""
+    estimated_error: float = math.nan
     """The expected alpha, as a fraction, found without true labels."""
-    reliable: bool
+    reliable: bool = False
     """False if there is a reason to doubt `estimated_error`."""
-    suspect_rows: Ints
+    suspect_rows: Ints = field(default_factory=lambda: np.arange(0))
     """The rows whose every candidate looks wrong."""
-    k: int
-    tau: float | None
-    neighbors: Ints
+    k: int = 0
+    tau: float | None = None
+    neighbors: Ints = field(default_factory=lambda: np.empty((0, 0), np.int32))
     """(n, k) row numbers, nearest first."""
-    search: str
+    search: str = ""
     """How they were found."""
-    recall: float | None
+    recall: float | None = None
     """Of an approximate search: the share of the true neighbors that it found in a sample."""
     warnings: tuple[str, ...] = ()
-    # The rest is per candidate. An (n, C) table can be huge, so each is made on first use.
-    _sets: Sets
-    _kept: Mask
-    _votes: Ints
-    _probabilities: Floats
+
+    # The other fields are for the package. An (n, C) table can be huge, so the properties below
+    # make each from these on first use.
+    before: Sets
+    after: Sets
+    candidate_probabilities: Floats | None = None
+    """In the order of `before`."""
+    candidate_votes: Ints | None = None
+    """In the same order. -1 for a candidate that an earlier step removed."""
+    max_error: float | None = None
+    """The budget, if the method aimed at one."""
+    guarantee: Verified | None = None
+    """The sample that certifies that budget."""
 
     @cached_property
     def candidates(self) -> Mask:
         """Bool (n, C): a subset of `original` with no empty row."""
-        return self._sets.dense(self._kept)
+        return self.after.dense()
 
     @cached_property
     def original(self) -> Mask:
-        return self._sets.dense()
+        return self.before.dense()
 
     @cached_property
     def probabilities(self) -> Floats:
         """(n, C): each original candidate's probability of being the true label."""
-        return self._sets.dense(self._probabilities)
+        return self._table("probabilities", self.candidate_probabilities)
 
     @cached_property
     def votes(self) -> Ints:
         """(n, C): for each original candidate, how many of the row's neighbors lack it."""
-        return self._sets.dense(self._votes)
+        return self._table("votes", self.candidate_votes)
+
+    @property
+    def has_estimate(self) -> bool:
+        return self.candidate_probabilities is not None
+
+    def _table(self, name: str, values: Any) -> Any:
+        if values is None:
+            raise ClspError(f"The method {self.method} gave no {name}. The built-in step does.")
+        return self.before.dense(values)
+
+    def returned_sets(self) -> Sets:
+        """`after`, unless a step has taken `candidates`, perhaps to change it in place."""
+        if "candidates" in vars(self):
+            return as_sets(self.candidates, allow_empty=True)
+        return self.after
 
     def _sizes(self) -> str:
-        rows = len(self._sets)
-        return f"{len(self._kept) / rows:.2f} -> {self._kept.sum() / rows:.2f}"
+        return f"{self.before.sizes.mean():.2f} -> {self.after.sizes.mean():.2f}"
+
+    def _error(self) -> str:
+        return f"{self.estimated_error:.2%}" if self.has_estimate else "unknown"
 
     def __repr__(self) -> str:
         return (
-            f"<PruneResult {self.method}: {len(self._sets)} rows, mean set size {self._sizes()}, "
-            f"estimated error {self.estimated_error:.2%}>"
+            f"<PruneResult {self.method}: {len(self.before)} rows, mean set size {self._sizes()}, "
+            f"estimated error {self._error()}>"
         )
 
     def _repr_html_(self) -> str:
         """What a notebook shows."""
-        setting = "" if self.tau is None else f", k {self.k}, tau {self.tau}"
-        doubt = "" if self.reliable else " (unreliable)"
+        method = self.method + (f" (revision {self.revision})" if self.revision else "")
+        method += f", k {self.k}, tau {self.tau}" if self.method == "vote" else ""
+        rows, classes = self.before.shape
+        beta = removed_share(self.before, self.before.among(self.after))
         facts = [
-            ("Method", f"{self.method} (revision {self.revision}){setting}"),
-            ("Examples", f"{len(self._sets):,} in {self._sets.shape[1]:,} classes"),
+            ("Method", method),
+            ("Examples", f"{rows:,} in {classes:,} classes"),
             ("Mean set size", self._sizes()),
-            ("False candidates removed", f"{removed_share(self._sets, self._kept):.1%}"),
-            ("True labels lost, estimated", f"{self.estimated_error:.2%}{doubt}"),
+            ("False candidates removed", f"{beta:.1%}"),
+            (
+                "True labels lost, estimated",
+                self._error() + " (unreliable)" * (not self.reliable),
+            ),
             ("Suspect rows", f"{len(self.suspect_rows):,}"),
             *(("Warning", text) for text in self.warnings),
         ]
         cell = '<td style="text-align:left">'
-        rows = "".join(f"<tr><th>{name}</th>{cell}{escape(text)}</td></tr>" for name, text in facts)
-        return f"<table><caption>Candidate label set pruning</caption>{rows}</table>"
+        lines = "".join(
+            f"<tr><th>{name}</th>{cell}{escape(text)}</td></tr>" for name, text in facts
+        )
+        return f"<table><caption>Candidate label set pruning</caption>{lines}</table>"

@@ -73,6 +73,10 @@ class Sets:
         ours, theirs = (s.rows.astype(np.int64) * self.shape[1] + s.labels for s in (self, other))
         return np.append(theirs, -1)[np.searchsorted(theirs, ours)] == ours
 
+    def equals(self, other: Sets) -> bool:
+        same = np.array_equal(self.rows, other.rows) and np.array_equal(self.labels, other.labels)
+        return same and self.shape == other.shape
+
     def are_true(self, true_labels: NDArray[Any]) -> NDArray[np.bool_]:
         return self.labels == true_labels[self.rows]
 

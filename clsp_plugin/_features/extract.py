@@ -1,4 +1,4 @@
-"""Features for a set of images, extracting only what the cache lacks."""
+"""Features for a set of inputs, extracting only what the cache lacks."""
 
 import sys
 import time
@@ -17,19 +17,17 @@ from .._core.isolation import undisturbed
 from .._core.torch_defaults import torch_defaults
 from .batches import Feeder
 from .extractor import Encoder, Extractor, Function, Origin, OwnExtractor
-from .images import Images
+from .inputs import Inputs
 from .store import FeatureStore, Known
 
 # The most work that a killed extraction loses, besides the batch under way.
 SAVE_SECONDS = 10.0
 
-_PROBE = (np.arange(32 * 32 * 3) * 7 % 251).astype(np.uint8).reshape(32, 32, 3)
-
 
 @dataclass(frozen=True, eq=False)
 class Extracted:
     features: Floats
-    """One float32 row per image."""
+    """One float32 row per input."""
     identity: str
     origins: set[Origin]
     probe: Floats | None
@@ -46,7 +44,7 @@ class Extracted:
 
 
 def extract(
-    images: Images,
+    inputs: Inputs,
     extractor: Extractor,
     name: str,
     device: Device | None = None,
@@ -54,31 +52,31 @@ def extract(
     lock: bool = True,
     check_weights: bool = False,
 ) -> Extracted:
-    """The features of `images`, by the extractor that the user calls `name`.
+    """The features of `inputs`, by the extractor that the user calls `name`.
 
-    With `lock`, processes take turns, so that those given the same images extract them once.
+    With `lock`, processes take turns, so that those given the same inputs extract them once.
     With `check_weights` the model loads even if all is cached, which notices new weights.
     """
-    if not len(images):
+    if not len(inputs):
         return Extracted(np.empty((0, 0), np.float32), extractor.identity, set(), None)
-    job = _Job(images, extractor, name)
+    job = _Job(inputs, extractor, name)
     known = job.store.read(job.row_of)
     if check_weights or job.missing_rows(known):
-        images.check(job.missing_rows(known))
+        inputs.check(job.missing_rows(known))
         with job.store.locked() if lock else nullcontext(), undisturbed():
             # Another process may have done the work while we waited.
             known = job.store.read(job.row_of)
             if check_weights or job.missing_rows(known):
                 known = job.complete(device or Device())
-    features = np.array([known.features[key] for key in images.keys])
+    features = np.array([known.features[key] for key in inputs.keys])
     return Extracted(features, extractor.identity, known.origins, known.probe)
 
 
 class _Job:
-    def __init__(self, images: Images, extractor: Extractor, name: str) -> None:
-        self._images, self._extractor, self._name = images, extractor, name
+    def __init__(self, inputs: Inputs, extractor: Extractor, name: str) -> None:
+        self._inputs, self._extractor, self._name = inputs, extractor, name
         self.store = FeatureStore(extractor.identity)
-        self.row_of = {key: row for row, key in enumerate(images.keys)}
+        self.row_of = {key: row for row, key in enumerate(inputs.keys)}
 
     def missing_rows(self, known: Known) -> list[int]:
         return [row for key, row in self.row_of.items() if key not in known.features]
@@ -97,17 +95,17 @@ class _Job:
             if not is_out_of_memory(error):
                 raise
             raise ClspError(
-                f"The extractor {self._name} ran out of memory on a single image. Free some "
-                "memory, or choose a smaller extractor or @SIZE."
+                f"The extractor {self._name} ran out of memory on a single {self._inputs.noun}. "
+                "Free some memory, or choose a smaller extractor or @SIZE."
             ) from error
 
     def _complete_on(self, device: str) -> Known:
         """After a GPU has failed, this loads the model anew and goes on from the cache."""
-        feeder = Feeder(self._images, self._load().on(device), self._name)
-        known = self.store.read(self.row_of, probe=feeder.encode([_PROBE])[0])
+        feeder = Feeder(self._inputs, self._load().on(device), self._name)
+        known = self.store.read(self.row_of, probe=feeder.encode([self._inputs.probe])[0])
         self._adopt_earlier(known, feeder.encoder)
         for rows, features in self._stretches(self.missing_rows(known), feeder):
-            keys = [self._images.keys[row] for row in rows]
+            keys = [self._inputs.keys[row] for row in rows]
             self.store.add(known, keys, features, feeder.encoder.origin())
         return known
 
@@ -144,14 +142,18 @@ class _Job:
         first, end, last_saved = 0, 0, time.monotonic()
         # The real stream: a host's replacement for sys.stderr may be a log file.
         stream = sys.__stderr__ or sys.stderr
-        style = {"unit": "image", "mininterval": 0.2 if stream.isatty() else 30, "delay": 1}
+        style = {
+            "unit": self._inputs.noun,
+            "mininterval": 0.2 if stream.isatty() else 30,
+            "delay": 1,
+        }
         with tqdm(desc=f"clsp: {self._name}", total=len(rows), file=stream, **style) as progress:
             for features in feeder.features(rows):
                 if len(bad := np.flatnonzero(~np.isfinite(features).all(axis=1))):
-                    named = name_rows([self._images.source_row(rows[end + i]) for i in bad])
+                    named = name_rows([self._inputs.source_row(rows[end + i]) for i in bad])
                     raise ClspError(
                         f"The extractor {self._name} gave NaN or infinity for {named}. "
-                        "Check those images, or choose another extractor."
+                        f"Check those {self._inputs.noun}s, or choose another extractor."
                     )
                 done.append(features)
                 end += len(features)

@@ -12,13 +12,13 @@ BATCH = 32
 
 @dataclass(frozen=True)
 class Extractor:
-    """Turns images into feature vectors."""
+    """Turns examples into feature vectors."""
 
     identity: str
     """The feature cache's key: it must change whenever the features would."""
     load: Callable[[], Encode]
-    """Called only if an image is not cached. Returns a function from a batch of uint8 arrays,
-    each (H, W) or (H, W, 3), to a (batch, d) array or tensor."""
+    """Called only if an example is not cached. Returns a function from a batch of examples to a
+    (batch, d) array or tensor. An image comes as a uint8 array, (H, W) or (H, W, 3)."""
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 import numpy as np
 from PIL import Image
 
-from .._core.cache import cache_dir, digest
 from .._core.errors import ClspError
 from .._core.files import atomic_write
 from .._core.inputs import read_only, to_numpy
-from .._core.prefetch import map_ahead
+from .._core.keys import cache_dir, digest
+from .._core.prefetch import WORKERS, map_ahead
 from .photos import File, file_bytes, from_pil, read_photo
 from .pixels import Pixels, channels_last, to_uint8
 
@@ -24,10 +24,17 @@ _FILE = (str, os.PathLike)
 _FILES_PER_TASK = 16
 _BLOCK_VALUES = 2**17
 _MOST_LISTED = 100
+# Of the decoded pixels that wait for the encoder.
+_BYTES_AHEAD = 256 * 2**20
+# No JPEG is decoded smaller than this, so those of ordinary data sets are never reduced.
+_LEAST_SIDE = 448
 
 
 class Images(Sequence[Pixels]):
     """A read-only sequence of uint8 arrays, (H, W) for grey and (H, W, 3) for colour."""
+
+    noun = "image"
+    probe = (np.arange(32 * 32 * 3) * 7 % 251).astype(np.uint8).reshape(32, 32, 3)
 
     def __init__(self, source: Any) -> None:
         if isinstance(source, _FILE):
@@ -48,7 +55,7 @@ class Images(Sequence[Pixels]):
         rows = list(rows)
         # Before the copy, so that every subset shares the result.
         _ = self._brightest
-        part = copy.copy(self)
+        part: Images = copy.copy(self)
         part._rows = [self._rows[row] for row in rows]
         for name in vars(self).keys() & {"keys", "_contents"}:
             vars(part)[name] = [vars(self)[name][row] for row in rows]
@@ -65,6 +72,22 @@ class Images(Sequence[Pixels]):
     def decode(self, row: int, side: int | None = None) -> Pixels:
         """One image. With `side`, a big JPEG may come smaller, but with no side below that."""
         return self._decode(self._source[self._rows[row]], row, side)
+
+    def stream(
+        self, rows: Sequence[int], side: int | None, wanted: Callable[[], int]
+    ) -> Iterator[Pixels]:
+        least, largest = max(_LEAST_SIDE, 2 * side) if side else None, 0
+
+        def decode(row: int) -> Pixels:
+            return self.decode(row, least)
+
+        def ahead() -> int:
+            return max(WORKERS, min(wanted(), _BYTES_AHEAD // largest) if largest else 0)
+
+        # Arrays need no decoding, and a script's own data set may not be safe in threads.
+        for image in map_ahead(decode, rows, ahead) if self.are_files else map(decode, rows):
+            largest = max(largest, image.nbytes)
+            yield image
 
     def thumbnail(self, row: int, side: int) -> Image.Image:
         """Upright and RGB, with no side longer than `side`. Small images are not enlarged."""

@@ -1,6 +1,6 @@
 """The feature cache of one extractor: a folder of shards that are written once.
 
-Each shard also holds the features of one fixed probe image. Shards whose probes disagree came
+Each shard also holds the features of one fixed probe. Shards whose probes disagree came
 from different weights behind the same name, and are never mixed.
 """
 
@@ -13,10 +13,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._core.cache import KEY_BYTES, cache_dir, digest
 from .._core.errors import ClspError, say
 from .._core.files import read_arrays, write_arrays
 from .._core.inputs import Floats
+from .._core.keys import KEY_BYTES, cache_dir, digest
 from .._core.locks import taking_turns
 from .extractor import Origin
 
@@ -44,7 +44,7 @@ class FeatureStore:
         """The cached features among `wanted`. Without a probe, the newest weights count."""
         known = Known(probe)
         for shard in sorted(self._folder.glob("*.npz"), reverse=True):
-            # A damaged shard fails its checksum. Its images then count as missing.
+            # A damaged shard fails its checksum. Its rows then count as missing.
             with suppress(ClspError, KeyError):
                 head = read_arrays(shard, "keys", "probe", "origin")
                 known.probe = head["probe"] if known.probe is None else known.probe

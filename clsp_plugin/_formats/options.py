@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from .._core.declaration import option
 from .._core.errors import ClspError, suggest
-from .._core.options import option
 
 CHOICES = {"layout": ("sets", "votes", "columns"), "examples_in": ("rows", "columns")}
 

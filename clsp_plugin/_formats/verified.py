@@ -8,8 +8,9 @@ import numpy as np
 
 from .._core.errors import ClspError
 from .._core.files import atomic_write
-from .._rules.guarantee import NO_CLASS, Verified
+from .._core.verified import NO_CLASS, Verified
 from . import tables
+from .classes import Classes
 from .options import ReadOptions
 from .reading import require_format
 from .source import Source
@@ -34,7 +35,10 @@ def write_sample(path: Path, source: Source, rows: list[int]) -> None:
         file.write(text.getvalue().encode("utf-8-sig"))  # Excel needs the mark
 
 
-def read_verified(path: Path, source: Source, confidence: float) -> Verified:
+def read_verified(
+    path: Path, rows: int, names: list[str] | None, classes: Classes, confidence: float
+) -> Verified:
+    """Of a data set with that many `rows`, perhaps with `names` for them."""
     require_format(path, tables.READERS)
     table = tables.read_table(path, ReadOptions())
     column = table.find(None, ("verified label", *headings.TRUE))
@@ -46,18 +50,18 @@ def read_verified(path: Path, source: Source, confidence: float) -> Verified:
             f"There is no true label in {table.at(blank)}. Leaving out hard rows would void the "
             f"guarantee, so fill in every one; write '{NONE_OF_THEM}' where no class is right."
         )
-    named = [x for x in labels if fold(x) != NONE_OF_THEM or source.classes.named(x) is not None]
-    places = source.classes.places(dict.fromkeys(named), lambda x: table.at([labels.index(x)]))
+    named = [x for x in labels if fold(x) != NONE_OF_THEM or classes.named(x) is not None]
+    places = classes.places(dict.fromkeys(named), lambda x: table.at([labels.index(x)]))
     truth: dict[int, int] = {}
-    for line, (row, label) in enumerate(zip(_rows(table, source), labels, strict=True)):
+    for line, (row, label) in enumerate(zip(_rows(table, rows, names), labels, strict=True)):
         if truth.setdefault(row, places.get(label, NO_CLASS)) != places.get(label, NO_CLASS):
             raise ClspError(f"Row {row} gets a second label in {table.at([line])}. Keep one.")
     return Verified(np.array(list(truth)), np.array(list(truth.values())), confidence)
 
 
-def _rows(table: Table, source: Source) -> list[int]:
+def _rows(table: Table, count: int, known_names: list[str] | None) -> list[int]:
     row_column, name_column = table.find(None, headings.ROW), table.find(None, headings.NAMES)
-    ours = list(map(_name_key, source.names or ()))
+    ours = list(map(_name_key, known_names or ()))
     names = (
         list(map(_name_key, table.texts(name_column))) if name_column is not None and ours else []
     )
@@ -72,12 +76,12 @@ def _rows(table: Table, source: Source) -> list[int]:
     bad = [
         line
         for line, row in enumerate(rows)
-        if not 0 <= row < len(source.sets) or (names and names[line] != ours[row])
+        if not 0 <= row < count or (names and names[line] != ours[row])
     ]
     if bad:
         raise ClspError(
             f"The examples in {table.at(bad)} are not the input's. Rows count from 0 to "
-            f"{len(source.sets) - 1}, in the order that the input had when the sample was drawn."
+            f"{count - 1}, in the order that the input had when the sample was drawn."
         )
     return rows
 

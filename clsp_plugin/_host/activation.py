@@ -16,7 +16,7 @@ from . import detection, flags, seeding
 from .detection import Repo
 from .host import Host
 from .ledger import Ledger, asks_for_help
-from .startup import exit_now, main_module
+from .process import exit_now, main_module
 
 
 def activate() -> None:

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from .._core.declaration import Door
 from .._core.errors import ClspError, suggest
-from .._core.options import Settings, flags_of
+from .._core.options import OPTIONS, flags_at
 
 _SWITCHES = ("--clsp", "--clsp-help")
-_OPTIONS = flags_of(Settings, "--clsp-")
+_FLAGS = flags_at(Door.FLAG, "--clsp-")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -19,14 +20,16 @@ class _Parser(argparse.ArgumentParser):
 
 def add_options(parser: argparse.ArgumentParser, *, short: bool = False) -> None:
     """Add --clsp-k and the rest, and with `short` also --k. Options not given stay absent."""
-    for flag, field in _OPTIONS.items():
+    for flag, name in _FLAGS.items():
         names = [flag.replace("clsp-", ""), flag] if short else [flag]
-        parser.add_argument(*names, dest=field.name, default=argparse.SUPPRESS, **field.metadata)
+        parser.add_argument(
+            *names, dest=name, default=argparse.SUPPRESS, **OPTIONS[name].as_argument()
+        )
 
 
 def given_options(namespace: argparse.Namespace) -> dict[str, Any]:
     """As JSON values, with paths that survive a change of folder."""
-    given = {f.name: getattr(namespace, f.name) for f in _OPTIONS.values() if f.name in namespace}
+    given = {name: getattr(namespace, name) for name in _FLAGS.values() if name in namespace}
     return {
         name: str(value.expanduser().absolute()) if isinstance(value, Path) else value
         for name, value in given.items()
@@ -41,12 +44,12 @@ def split_flags(arguments: Sequence[str]) -> tuple[dict[str, Any] | None, list[s
         flag = word.partition("=")[0]
         if flag[:7] not in ("--clsp", "--clsp-", "--clsp_"):
             theirs.append(word)
-        elif flag in _SWITCHES or flag in _OPTIONS:
+        elif flag in _SWITCHES or flag in _FLAGS:
             ours.append(word)
-            if word in _OPTIONS and (value := next(words, None)) is not None:
+            if word in _FLAGS and (value := next(words, None)) is not None:
                 ours.append(value)
         else:
-            raise ClspError(f"Unknown option {flag}. {suggest(flag, [*_SWITCHES, *_OPTIONS])}")
+            raise ClspError(f"Unknown option {flag}. {suggest(flag, [*_SWITCHES, *_FLAGS])}")
     if not ours:
         return None, theirs
     parser = _Parser(usage="python SCRIPT [its arguments] --clsp [options]", add_help=False)
@@ -59,4 +62,4 @@ def split_flags(arguments: Sequence[str]) -> tuple[dict[str, Any] | None, list[s
 def to_flags(options: Mapping[str, Any]) -> list[str]:
     """The reverse of `split_flags`."""
     values = {k: ",".join(v) if isinstance(v, list | tuple) else v for k, v in options.items()}
-    return [f"{flag}={values[f.name]}" for flag, f in _OPTIONS.items() if f.name in values]
+    return [f"{flag}={values[name]}" for flag, name in _FLAGS.items() if name in values]

@@ -156,25 +156,25 @@ class Host:
     ) -> None:
         with names.hidden():
             from .._core.isolation import undisturbed
-            from .._pipeline.run import prune_training_set
-            from .matrices import holds, overwrite, stays_within
+            from .._pipeline.run import run
+            from .matrices import holds, overwrite, require_same_rows, stays_within
             from .publishing import publish
 
             with undisturbed():
-                run = prune_training_set(data, self._settings)
-                overwrite(data, run.pruned)
-                if not holds(reread(), run.pruned):
+                done = run(data, self._settings)
+                require_same_rows(done.result.guarantee, done.true_labels)
+                overwrite(data, pruned := done.result.candidates)
+                if not holds(reread(), pruned):
                     raise ClspError(
                         f"The adapter {repo.adapter.name} hands over a copy of the host's "
                         "candidates, so training would not see the pruning. Its `read` must "
                         "return the host's own matrices."
                     )
                 repairs = [repair.name for repair in self._repairs if repair.in_effect()]
-                lines = publish(self._ledger, run, repo, repairs)
+                lines = publish(self._ledger, done, repo, repairs)
         for line in lines:
             say(line)
         self._pruned = True
-        pruned = run.pruned
         self._still_pruned = lambda: stays_within(reread(), pruned)
         if self._settings.seed is not None:
             seeding.seed_training(self._settings.seed)

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._core.errors import ClspError, name_rows
 from .._core.inputs import Ints, Mask, to_numpy
+from .._core.verified import Verified
 from .._plugins.adapter import TrainingSet
 
 
@@ -35,6 +36,18 @@ def check_matrices(data: TrainingSet) -> None:
         if len(odd := np.flatnonzero(~np.isclose(held, expected, rtol=1e-2).all(axis=1))):
             form = "equal weights that sum to 1" if data.normalized else "zeros and ones"
             raise ClspError(f"its matrices do not all hold the same {form} in {name_rows(odd)}")
+
+
+def require_same_rows(verified: Verified | None, true_labels: Ints | None) -> None:
+    """Some scripts shuffle their rows, and the checked labels would then go to other examples."""
+    if verified is None or true_labels is None:
+        return
+    if (agreeing := np.mean(true_labels[verified.rows] == verified.labels)) < 0.7:
+        raise ClspError(
+            f"Only {agreeing:.0%} of the verified labels are the script's own labels for those "
+            "rows, so its rows or classes are in another order. Count rows from 0 in the order "
+            "that the script loads them, and fix its seed if it shuffles."
+        )
 
 
 def overwrite(data: TrainingSet, sets: Mask) -> None:

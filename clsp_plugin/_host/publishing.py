@@ -4,7 +4,7 @@ from pathlib import Path
 
 import filelock
 
-from .._core.cache import digest
+from .._core.keys import digest
 from .._pipeline.recording import save_run
 from .._pipeline.run import Run
 from .._pipeline.summary import describe, summarize
@@ -15,8 +15,11 @@ from .ledger import Ledger
 def publish(ledger: Ledger, run: Run, repo: Repo, repairs: list[str]) -> list[str]:
     """Record the run and return the lines to print: none if another rank already has."""
     out = run.dataset.settings.out or Path(ledger.default_out)
+    sets = run.result.before
     place = f"{digest(str(out)).hex()}:"
-    identity = place + digest(run.sets.rows, run.sets.labels, run.kept, ledger.command).hex()
+    identity = (
+        place + digest(sets.rows, sets.labels, sets.among(run.result.after), ledger.command).hex()
+    )
     Path(ledger.folder).mkdir(parents=True, exist_ok=True)
     # The soft kind works on every filesystem, and a stale one goes with the ledger's folder.
     with filelock.SoftFileLock(Path(ledger.folder, "lock")):
@@ -25,8 +28,13 @@ def publish(ledger: Ledger, run: Run, repo: Repo, repairs: list[str]) -> list[st
         if identity not in seen:
             # Further trainings of a driver, or unseeded ranks, each have sets of their own.
             folder = out / str(len(seen) + 1) if seen else out
-            host = {"command": ledger.command, "commit": repo.commit(), "repairs": repairs}
-            summary = {"adapter": repo.adapter.name} | summarize(run) | host
+            summary = summarize(
+                run,
+                adapter=repo.adapter.name,
+                command=ledger.command,
+                commit=repo.commit(),
+                repairs=repairs,
+            )
             save_run(folder, run, summary)
             lines = [
                 f"adapter {repo.adapter.name}, repairs: {'; '.join(repairs) or 'none'}",

@@ -2,8 +2,9 @@
 
 import os
 import sys
-from contextlib import suppress
-from typing import Any, NoReturn
+from typing import Any
+
+from .process import exit_now, main_module
 
 _started = False
 
@@ -50,18 +51,3 @@ def _is_our_command() -> bool:
     """`clsp run --clsp-k 5 ...` carries the flag for another process."""
     program = main_module() or os.path.basename(sys.argv[0])  # noqa: PTH119
     return program in ("clsp", "clsp.exe", "clsp_plugin")
-
-
-def main_module() -> str | None:
-    """The NAME of `python -m NAME`, which sys.argv does not hold yet."""
-    if sys.argv[0] != "-m":
-        return None
-    word = sys.orig_argv[-len(sys.argv)]
-    return word.partition("m")[2] if word.startswith("-") else word
-
-
-def exit_now(status: int) -> NoReturn:
-    for stream in (sys.stdout, sys.stderr):
-        with suppress(Exception):
-            stream.flush()
-    os._exit(status)

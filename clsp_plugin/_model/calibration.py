@@ -1,6 +1,6 @@
 """Mix rough predictions into class probabilities under which the observed sets are likely."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,28 +9,10 @@ from scipy.optimize import minimize
 from .._core.blocks import each
 from .._core.inputs import Floats
 from .._core.sets import row_blocks
-from .predictors import Guesses
+from . import constants
 
-# Multiples of the class prior, added before the logarithm. With several, the fit can choose how
-# hard a score near zero counts against a class, which is the end that pruning depends on.
-REGRESSION_FLOORS = (0.02, 0.2, 2.0)
-NEIGHBOR_FLOOR = 0.1
-_LOG_OUTLIER_RANGE = (-9.0, -0.5)
-
-
-def evidence(guesses: Guesses, prior: Floats) -> Iterator[Floats]:
-    """The terms of the class logits, one at a time because each is large."""
-    regressions, neighbor_means = guesses
-    for scores in regressions:
-        yield scores
-        positive = np.maximum(scores, 0)
-        for floor in REGRESSION_FLOORS:
-            yield np.log(positive + floor * prior)
-    for shares in neighbor_means:
-        yield np.log(shares + NEIGHBOR_FLOOR * prior)
-    # Both signs, since weights are not negative.
-    yield np.log(prior)
-    yield -np.log(prior)
+Logits = Iterable[tuple[str, Floats]]
+"""Tables of class logits, each with the name of its term."""
 
 
 def _softmax(logits: Floats, axis: int) -> Floats:
@@ -43,29 +25,32 @@ def _softmax(logits: Floats, axis: int) -> Floats:
 
 @dataclass(frozen=True)
 class Calibration:
-    weights: list[float]
+    weights: list[tuple[str, float]]
+    """Of each table of logits, with the name of its term."""
     outliers: float
     """The share of rows whose features say nothing about their set."""
     log_likelihoods: Floats
     """Of each row that it was fitted on."""
 
-    def predict(self, guesses: Guesses, prior: Floats) -> Floats:
-        logits = np.zeros_like(guesses[0][0])
-        for weight, term in zip(self.weights, evidence(guesses, prior), strict=True):
+    def predict(self, logits: Logits, prior: Floats, shape: tuple[int, ...]) -> Floats:
+        mixed = np.zeros(shape, np.float32)
+        for (_, weight), (_, table) in zip(self.weights, logits, strict=True):
             if weight:
-                logits += weight * term
-        predicted = _softmax(logits, axis=-1)
+                mixed += weight * table
+        predicted = _softmax(mixed, axis=-1)
         predicted *= 1 - self.outliers
         predicted += self.outliers * prior
         return predicted
 
 
-def calibrate(terms: Iterable[Floats], likelihood: Floats, prior: Floats) -> Calibration:
+def calibrate(logits: Logits, likelihood: Floats, prior: Floats) -> Calibration:
     """Fit on held-out rows. `likelihood[i, y]` is that of row i's set if its class were y."""
     rows, classes = likelihood.shape
-    centered = [term - term.mean(axis=-1, keepdims=True) for term in terms]
+    names, centered = zip(
+        *((n, t - t.mean(axis=-1, keepdims=True)) for n, t in logits), strict=True
+    )
     scales = np.array([np.sqrt(np.square(term).mean()) + 1e-3 for term in centered], np.float32)
-    # Per block: (terms, C, rows), because sums over few classes are slow along the last axis.
+    # Per block: (tables, C, rows), because sums over few classes are slow along the last axis.
     blocks = []
     for block in row_blocks(rows, 16 * classes):
         stack = np.empty((len(centered), classes, block.stop - block.start), np.float32)
@@ -101,11 +86,11 @@ def calibrate(terms: Iterable[Floats], likelihood: Floats, prior: Floats) -> Cal
     # A negative weight could subtract one predictor from another, and amplify what they leak.
     best = minimize(
         loss,
-        np.append(np.full(len(scales), 0.3), -4),
+        np.append(np.full(len(scales), constants.FIRST_WEIGHT), constants.FIRST_LOG_OUTLIERS),
         jac=True,
         method="L-BFGS-B",
-        bounds=[(0, None)] * len(scales) + [_LOG_OUTLIER_RANGE],
-        # Stop on the gradient alone: one poor step, far from the optimum, also gains little.
-        options={"maxiter": 60, "ftol": 0, "gtol": 1e-4},
+        bounds=[(0, None)] * len(scales) + [constants.LOG_OUTLIER_RANGE],
+        options=dict(constants.CALIBRATION_STOP),
     ).x
-    return Calibration((best[:-1] / scales).tolist(), float(np.exp(best[-1])), fit(best)[0])
+    weights = list(zip(names, (best[:-1] / scales).tolist(), strict=True))
+    return Calibration(weights, float(np.exp(best[-1])), fit(best)[0])

@@ -8,10 +8,8 @@ from scipy.special import gammaln
 from .._core.blocks import each
 from .._core.inputs import Floats
 from .._core.sets import Sets, row_blocks
-
-FOLDS = 5
-# Enough pairs of classes to tell how much their rates differ.
-_MOST_PAIRS = 200_000
+from .constants import MOST_PAIRS, PRIOR_WEIGHTS
+from .constants import SET_MODEL_FOLDS as FOLDS
 
 
 class SetModel:
@@ -45,7 +43,6 @@ class SetModel:
         sets = self._sets
         logs = np.empty(len(sets.rows), np.float32)
         for fold, (counts, sizes) in enumerate(self._folds):
-            # From the other folds, or a rare class would be fitted to the very sets it explains.
             rates = self._shrunk(self._counts - counts.toarray(), self._sizes - sizes)
             log_odds = np.ascontiguousarray(np.log(np.maximum(rates, 1e-6) / (1 - rates)).T)
             np.fill_diagonal(log_odds, 0)
@@ -69,7 +66,7 @@ class SetModel:
 def _prior(counts: Floats, sizes: Floats) -> tuple[float, float]:
     """The overall rate, and how many rows it is worth. Uniform noise makes that very many."""
     classes = len(counts)
-    some = np.arange(0, classes, -(-(classes**2) // _MOST_PAIRS))
+    some = np.arange(0, classes, -(-(classes**2) // MOST_PAIRS))
     pairs = some[:, None] != np.arange(classes)
     hits, trials = counts[some][pairs], np.broadcast_to(sizes[some], pairs.shape)[pairs]
     overall = (counts.sum() - counts.trace()) / (sizes.sum() * (classes - 1))
@@ -81,4 +78,4 @@ def _prior(counts: Floats, sizes: Floats) -> tuple[float, float]:
         after = gammaln(hits + yes) + gammaln(misses + no) - gammaln(trials + weight)
         return float((after - gammaln(yes) - gammaln(no) + gammaln(weight)).sum())
 
-    return rate, max(np.logspace(-0.5, 5, 23).tolist(), key=beta_binomial)
+    return rate, max(np.logspace(*PRIOR_WEIGHTS).tolist(), key=beta_binomial)

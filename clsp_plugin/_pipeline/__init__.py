@@ -1,1 +1,1 @@
-"""One pruning run from end to end: its steps, its printed lines and its record."""
+"""One run from end to end, and the Python calls that start one."""

@@ -9,13 +9,14 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from .._core.cache import KEY_BYTES
 from .._core.errors import ClspError
 from .._core.files import atomic_write
+from .._core.keys import KEY_BYTES
+from .._core.result import PruneResult
 from .._features.images import Images
 from .._records import findings
-from .._records.folders import REPORT, set_aside
-from .._records.record import Evidence, Record, write_record
+from .._records.folders import REPORT, replacing_record
+from .._records.record import Details, Record, write_record
 from .._records.report import write_report
 from .run import Run
 
@@ -26,45 +27,41 @@ def save_run(
     folder: Path,
     run: Run,
     summary: dict[str, Any],
-    row_names: list[str] | None = None,
     write_output: Callable[[BinaryIO], None] | None = None,
 ) -> None:
     """`write_output` fills the file that the summary names as its "output"."""
     record = Record(
         summary=summary,
-        sets=run.sets,
-        kept=run.kept,
-        evidence=_evidence(run),
+        before=run.result.before,
+        after=run.result.after,
+        details=_details(run.result),
         true_labels=run.true_labels,
-        row_names=row_names,
+        row_names=run.context.row_names,
     )
     if run.dataset.images is not None:
         record = replace(record, thumbnails=make_thumbnails(record, run.dataset.images))
-    keys = run.dataset._row_keys()
+    keys = run.dataset.feature_source.row_keys()
     row_keys = np.frombuffer(b"".join(keys), np.uint8).reshape(-1, KEY_BYTES) if keys else None
     try:
-        set_aside(folder)
-        if write_output:
-            with atomic_write(folder / summary["output"]) as file:
-                write_output(file)
-        write_report(folder / REPORT, record)
-        write_record(folder, record, row_keys)
+        with replacing_record(folder, run.started) as draft:
+            if write_output:
+                with atomic_write(draft / summary["output"]) as file:
+                    write_output(file)
+            write_report(draft / REPORT, record)
+            write_record(draft, record, row_keys)
     except OSError as error:
         raise ClspError(f"Cannot write the record to {folder}: {error}. Choose another.") from error
 
 
-def _evidence(run: Run) -> Evidence | None:
-    if (result := run.result) is None:
+def _details(result: PruneResult) -> Details | None:
+    if result.candidate_probabilities is None:
         return None
-    seen = run.sets.among(result._sets)
-    probabilities, votes = np.zeros(len(seen), np.float32), np.full(len(seen), -1, np.int32)
-    probabilities[seen], votes[seen] = result._probabilities, result._votes
-    verified = run.dataset._verified
-    return Evidence(
-        probabilities=probabilities,
-        votes=votes,
-        k=result.k,
-        neighbors=result.neighbors[:, : findings.SHOWN_NEIGHBORS],
+    verified = result.guarantee
+    return Details(
+        probabilities=result.candidate_probabilities,
+        votes=result.candidate_votes,
+        k=result.k or None,
+        neighbors=result.neighbors[:, : findings.SHOWN_NEIGHBORS] if result.k else None,
         verified_rows=verified.rows if verified else np.arange(0),
         verified_labels=verified.labels if verified else None,
     )

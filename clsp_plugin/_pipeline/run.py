@@ -1,75 +1,72 @@
-"""Prune one training set and gather what there is to say about it."""
+"""The one run that `prune`, `prune_dataset`, `clsp prune` and the flag all call."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
-from .._core.device import Device
-from .._core.inputs import Ints, Mask, as_labels
-from .._core.options import BUILT_IN_STEP, DEFAULT_EXTRACTOR, Settings
+from .._core.inputs import Ints, as_labels
+from .._core.options import DEFAULT_EXTRACTOR, Settings
 from .._core.result import PruneResult
 from .._core.sets import Sets
 from .._plugins.adapter import TrainingSet
-from .._plugins.dataset import PartialLabelDataset
-from .._plugins.steps import StepOutcome, run_steps
-from .._rules.guarantee import Verified
+from .._plugins.dataset import Context, PartialLabelDataset
+from .._plugins.registry import Step, installed
+from .._plugins.steps import StepOutcome, run_step
 from .._rules.presets import paper_setting
+from .assessment import assess
 from .saved_sets import saved_sets
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
     dataset: PartialLabelDataset
+    """As the first step saw it."""
+    context: Context
     steps: list[StepOutcome]
+    result: PruneResult
+    """Of all steps together."""
     true_labels: Ints | None
-    feature_source: str
+    started: float
     seconds: float
-    warnings: list[str]
-
-    @property
-    def sets(self) -> Sets:
-        return self.dataset._sets
-
-    @cached_property
-    def kept(self) -> Mask:
-        return self.sets.among(self.steps[-1].sets if self.steps else self.sets)
-
-    @cached_property
-    def pruned(self) -> Mask:
-        return self.sets.dense(self.kept)
-
-    @property
-    def result(self) -> PruneResult | None:
-        """The built-in step's account of itself, if it ran."""
-        return next((step.details for step in self.steps if step.name == BUILT_IN_STEP), None)
 
 
-def prune_training_set(
-    data: TrainingSet, settings: Settings, verified: Verified | None = None
+def run(
+    data: TrainingSet,
+    settings: Settings,
+    context: Context | None = None,
+    *,
+    steps: Sequence[tuple[str, Step]] | None = None,
+    warnings: Sequence[str] = (),
 ) -> Run:
-    started = time.perf_counter()
+    """Prune `data` with `steps`, by default the installed ones that the settings name.
+
+    `warnings` are those that the caller met while reading the data.
+    """
+    started = time.time()
+    context = replace(context or Context(), host_device=data.device)
     dataset = PartialLabelDataset(
         data.candidates,
         images=data.images,
         features=data.features,
         class_names=data.class_names,
         settings=_with_paper_setting(settings, data),
+        context=context,
     )
-    dataset._verified = verified
-    dataset._device = Device(settings.device, data.device)
-    if settings.method != "none":
-        dataset._device.require_present()
-    shape = dataset._sets.shape
-    labels = None if data.true_labels is None else as_labels(data.true_labels, shape)
-    notes: list[str] = []
+    labels = None if data.true_labels is None else as_labels(data.true_labels, dataset.sets.shape)
+    notes = [*warnings, *_options_without_effect(dataset)]
     if settings.candidates is not None:
-        saved, notes = saved_sets(settings.candidates, dataset, labels)
-        dataset = dataset._with_sets(Sets.of(saved))
-    steps = run_steps(dataset)
-    if settings.extractor != DEFAULT_EXTRACTOR and (settings.features or data.features is not None):
-        notes.append(f"The extractor {settings.extractor} is not used: there are ready features.")
-    source = settings.features or (settings.extractor if data.features is None else "given")
-    return Run(dataset, steps, labels, str(source), time.perf_counter() - started, notes)
+        saved, about_the_match = saved_sets(settings.candidates, dataset, labels)
+        dataset, notes = dataset.with_sets(Sets.of(saved)), notes + about_the_match
+
+    outcomes: list[StepOutcome] = []
+    if settings.method != "none":
+        dataset.device.require_present()
+        for name, step in steps or [(name, installed().step(name)) for name in settings.plugins]:
+            before = outcomes[-1].sets if outcomes else dataset.sets
+            outcomes.append(run_step(name, step, dataset, before))
+    result = assess(dataset, outcomes)
+    result = replace(result, warnings=(*notes, *result.warnings))
+    return Run(dataset, context, outcomes, result, labels, started, time.time() - started)
 
 
 def _with_paper_setting(settings: Settings, data: TrainingSet) -> Settings:
@@ -81,3 +78,11 @@ def _with_paper_setting(settings: Settings, data: TrainingSet) -> Settings:
         k=settings.k or min(k, len(data.candidates) - 1) or None,
         tau=tau if settings.tau is None else settings.tau,
     )
+
+
+def _options_without_effect(dataset: PartialLabelDataset) -> list[str]:
+    settings, found = dataset.settings, dataset.settings.without_effect()
+    has_extractor = settings.method != "none" and settings.extractor != DEFAULT_EXTRACTOR
+    if has_extractor and dataset.feature_source.are_ready:
+        found.append(f"The extractor {settings.extractor} is not used: there are ready features.")
+    return found

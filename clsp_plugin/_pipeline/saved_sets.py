@@ -24,7 +24,7 @@ def saved_sets(
     if not arrays.keys() & {"pruned", "candidates"}:
         raise ClspError(f"{path} has no array called 'candidates' or 'pruned'.")
     sets = as_sets(arrays.get("pruned", arrays.get("candidates"))).dense()
-    rows, classes = dataset._sets.shape
+    rows, classes = dataset.sets.shape
     if sets.shape[1] != classes:
         raise ClspError(f"{path} has {sets.shape[1]} classes, and this run has {classes}.")
 
@@ -32,7 +32,7 @@ def saved_sets(
     if "images" in arrays:
         saved_keys = Images(arrays["images"]).keys
     warnings = []
-    if saved_keys and (keys := dataset._row_keys()):
+    if saved_keys and (keys := dataset.feature_source.row_keys()):
         if len(saved_keys) != len(sets):
             raise ClspError(f"{path} has {len(saved_keys)} images for {len(sets)} candidate sets.")
         sets = sets[_match(keys, saved_keys, path)]

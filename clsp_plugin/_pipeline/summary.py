@@ -1,7 +1,6 @@
 """A run in figures, for summary.json and for the terminal."""
 
 import platform
-from dataclasses import asdict
 from importlib import metadata
 from typing import Any
 
@@ -9,51 +8,52 @@ import numpy as np
 
 from .._core.errors import listing
 from .._core.metrics import removed_share, score
-from .._core.options import WORRYING_LOSS
 from .._core.result import describe_search
 from .._records.findings import starved_classes
+from .._rules.cautions import tolerated_loss
 from .run import Run
 
 _LIBRARIES = ("clsp-plugin", "numpy", "torch", "torchvision", "timm", "transformers")
 
 
-def summarize(run: Run) -> dict[str, Any]:
-    rows, classes = run.sets.shape
-    result, labels = run.result, run.true_labels
-    scores = None if labels is None else score(run.sets, run.kept, labels)
-    verified = run.dataset._verified
+def summarize(run: Run, **about_the_caller: Any) -> dict[str, Any]:
+    """The keys of summary.json. A host or a command adds what only it knows."""
+    result, labels, source = run.result, run.true_labels, run.dataset.feature_source
+    sets, guarantee, has_estimate = result.before, result.guarantee, result.has_estimate
+    (rows, classes), kept = sets.shape, sets.among(result.after)
+    scores = None if labels is None else score(sets, kept, labels)
+    missing = None if labels is None else (rows - np.count_nonzero(sets.are_true(labels))) / rows
     return {
-        "method": result.method if result else "custom" if run.steps else "none",
-        "method_revision": result.revision if result else None if run.steps else 1,
-        "max_error": run.dataset.settings.max_error if result and result.tau is None else None,
-        "k": result.k if result and result.tau is not None else None,
-        "tau": result.tau if result else None,
+        "adapter": None,
+        "method": result.method,
+        "method_revision": result.revision or None,
+        "max_error": result.max_error,
+        "k": result.k if result.method == "vote" else None,
+        "tau": result.tau,
         "steps": [{"name": step.name, "removed": step.removed} for step in run.steps],
-        "features": run.feature_source if result else None,
-        "extractor": run.dataset._extraction or None,
-        "search": result.search if result else None,
-        "recall": result.recall if result else None,
+        "features": source.name if has_estimate else None,
+        "extractor": source.extraction,
+        "search": result.search or None,
+        "recall": result.recall,
         "rows": rows,
         "classes": classes,
         "class_names": run.dataset.class_names,
-        "mean_size_before": len(run.kept) / rows,
-        "mean_size_after": np.count_nonzero(run.kept) / rows,
+        "mean_size_before": len(sets.rows) / rows,
+        "mean_size_after": len(result.after.rows) / rows,
         "alpha": scores.alpha if scores else None,
-        "beta": removed_share(run.sets, run.kept),
-        "estimated_error": result.estimated_error if result else None,
-        "estimate_reliable": result.reliable if result else None,
-        "guarantee": verified
-        and {"verified_rows": len(verified.rows), "confidence": verified.confidence},
-        "suspect_rows": result.suspect_rows.tolist() if result else None,
+        "beta": removed_share(sets, kept),
+        "estimated_error": result.estimated_error if has_estimate else None,
+        "estimate_reliable": result.reliable if has_estimate else None,
+        "guarantee": guarantee
+        and {"verified_rows": len(guarantee.rows), "confidence": guarantee.confidence},
+        "suspect_rows": result.suspect_rows.tolist() if has_estimate else None,
         "f_score": scores.f_score if scores else None,
-        "true_label_missing_before": (
-            None if labels is None else (rows - np.count_nonzero(run.sets.are_true(labels))) / rows
-        ),
-        "warnings": _warnings(run, scores.alpha if scores else 0.0),
+        "true_label_missing_before": missing,
+        "warnings": [*result.warnings, *_about_the_outcome(run, scores.alpha if scores else 0.0)],
         "seconds": round(run.seconds, 3),
-        "settings": asdict(run.dataset.settings),
+        "settings": run.dataset.settings.for_the_record(),
         "versions": {"python": platform.python_version()} | {n: _version(n) for n in _LIBRARIES},
-    }
+    } | about_the_caller
 
 
 def _version(distribution: str) -> str | None:
@@ -63,22 +63,18 @@ def _version(distribution: str) -> str | None:
         return None
 
 
-def _warnings(run: Run, alpha: float) -> list[str]:
-    found = run.warnings + [
-        text for step in run.steps if step.details for text in step.details.warnings
-    ]
+def _about_the_outcome(run: Run, alpha: float) -> list[str]:
+    """The warnings that need no estimate."""
+    found = []
     if run.steps and not any(step.removed for step in run.steps):
         found.append("No label was removed: training sees the same sets as without pruning.")
-    settings = run.dataset.settings
-    # auto only aims at its budget, and lands on either side of it.
-    slack = max(WORRYING_LOSS, 2 * settings.max_error)
-    if alpha > (settings.max_error if settings.method == "vote" else slack):
+    if alpha > tolerated_loss(run.dataset.settings):
         found.append(
             f"Pruning removed the true label from {alpha:.1%} of the rows. "
             "Prune less, or use better features."
         )
     names = run.dataset.class_names
-    starved = starved_classes(run.sets, run.kept, run.true_labels)
+    starved = starved_classes(run.result.before, run.result.after, run.true_labels)
     if notes := [f"class {names[c] if names else c} ({note})" for c, note in starved.items()]:
         found.append(f"Pruning starved {listing(notes)}. Prune less if these classes matter.")
     return found

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from .._features import models
@@ -16,15 +17,13 @@ if TYPE_CHECKING:
 
 @hookimpl
 def preprocess_candidates(dataset: PartialLabelDataset) -> PruneResult:
-    from .._core.files import read_array
-    from .._pipeline.prune import Request
-    from .._search.neighbors import as_graph
-    from .result_cache import cached_result
+    from .._core.result import PruneResult
+    from . import methods
 
-    file = dataset.settings.neighbors
-    graph = as_graph(read_array(file, "neighbors"), len(dataset)) if file else None
-    request = Request(dataset._sets, dataset.settings, dataset._verified, graph, dataset._device)
-    return cached_result(dataset.features, request)
+    methods.require_feasible(dataset)
+    with dataset.cache.slot("results", PruneResult, methods.result_key(dataset)) as slot:
+        slot.value = slot.value or methods.apply_method(dataset)
+        return replace(slot.value)  # a copy, since whoever gets it may change its tables
 
 
 @hookimpl

@@ -2,21 +2,37 @@
 
 import copy
 from collections.abc import Sequence
-from functools import cache, cached_property
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
-from .._core.cache import digest
+from .._core.cache import Cache, DiskCache
 from .._core.device import Device
 from .._core.errors import ClspError
 from .._core.files import read_array
-from .._core.inputs import Mask, as_features, as_sets, read_only, require_length, to_numpy
+from .._core.inputs import Mask, as_sets, read_only, require_length
 from .._core.options import Settings
 from .._core.sets import Sets
+from .._core.verified import Verified, as_verified
 from .._features.images import Images
-from .._rules.guarantee import Verified
-from .extraction import extract_named
+from .._formats.classes import Classes
+from .._search.graph import Graph
+from .._search.neighbors import as_graph
+from .features import FeatureSource
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    """What a run knows besides the rows and the options."""
+
+    cache: Cache = field(default_factory=DiskCache)
+    host_device: Any = None
+    row_names: list[str] | None = None
+    classes: Classes | None = None
+    """As the user's file spells them, which the table of verified rows follows."""
 
 
 class PartialLabelDataset:
@@ -30,36 +46,20 @@ class PartialLabelDataset:
         features: Any = None,
         class_names: Sequence[str] | None = None,
         settings: Settings | None = None,
+        context: Context | None = None,
     ) -> None:
+        """`settings` and `context` come from a run. Leave them out for the defaults."""
         self._class_names = None if class_names is None else tuple(map(str, class_names))
         self._sets = as_sets(candidates, len(self._class_names or ()))
-        self._settings = settings = settings or Settings()
-        self._verified: Verified | None = None
-        self._device = Device(settings.device)
-        self._extraction: dict[str, Any] = {}
+        self._settings, self._context = settings or Settings(), context or Context()
         rows, classes = self._sets.shape
-        self._images = pictures = (
-            images if images is None or isinstance(images, Images) else Images(images)
-        )
-        if pictures is not None:
-            require_length("images", len(pictures), rows)
+        if images is not None:
+            images = images if isinstance(images, Images) else Images(images)
+            require_length("images", len(images), rows)
         if self._class_names is not None and len(self._class_names) != classes:
             raise ClspError(f"There are {len(self._class_names)} names for {classes} classes.")
-
-        def find_features() -> Any:
-            if settings.features is not None:
-                return read_array(settings.features, "features")
-            if features is not None:
-                return features
-            if pictures is None:
-                raise ClspError("Pruning needs images or features, and the dataset has neither.")
-            extracted = extract_named(pictures, settings.extractor, self._device)
-            self._extraction.update(extracted.describe())
-            return extracted.features
-
-        self._given_features = features
-        # A closure, so that the copies made for later steps share one computation.
-        self._features = cache(lambda: as_features(find_features(), rows))
+        device = Device(self._settings.device, self._context.host_device)
+        self._source = FeatureSource(rows, images, features, self._settings, device)
 
     @property
     def candidates(self) -> Mask:
@@ -69,12 +69,12 @@ class PartialLabelDataset:
     @property
     def images(self) -> Images | None:
         """A sequence of uint8 arrays, each (H, W) or (H, W, 3)."""
-        return self._images
+        return self._source.images
 
     @property
     def features(self) -> NDArray[Any]:
         """(n, d), computed on first use."""
-        return read_only(self._features())
+        return read_only(self._source.features)
 
     @property
     def class_names(self) -> tuple[str, ...] | None:
@@ -88,20 +88,54 @@ class PartialLabelDataset:
     def __len__(self) -> int:
         return len(self._sets)
 
+    # Every step gets what follows too, but its types are ours and may change between releases.
+
+    @property
+    def sets(self) -> Sets:
+        """The candidates as a flat list, which stays small however many classes there are."""
+        return self._sets
+
+    @property
+    def feature_source(self) -> FeatureSource:
+        return self._source
+
+    @property
+    def device(self) -> Device:
+        return self._source.device
+
+    @property
+    def cache(self) -> Cache:
+        return self._context.cache
+
+    @cached_property
+    def given_graph(self) -> Graph | None:
+        """The option `neighbors`, read and checked."""
+        if (given := self._settings.neighbors) is None:
+            return None
+        table = read_array(given, "neighbors") if isinstance(given, Path) else given
+        return as_graph(table, len(self))
+
+    @cached_property
+    def verified(self) -> Verified | None:
+        """The option `verified`, read and checked."""
+        given, confidence = self._settings.verified, self._settings.confidence
+        if given is None:
+            return None
+        if not isinstance(given, Path):
+            return Verified(*as_verified(given, self._sets.shape), confidence)
+        from .._formats.verified import read_verified
+
+        numbers = map(str, range(self._sets.shape[1]))
+        classes = self._context.classes or Classes(self._class_names or list(numbers), first=0)
+        return read_verified(given, len(self), self._context.row_names, classes, confidence)
+
+    def with_sets(self, sets: Sets) -> "PartialLabelDataset":
+        """The same rows with a copy of other sets, so that no write to it reaches the run's."""
+        changed: PartialLabelDataset = copy.copy(self)
+        changed._sets = Sets(sets.rows.copy(), sets.labels.copy(), sets.shape)
+        vars(changed).pop("_mask", None)
+        return changed
+
     @cached_property
     def _mask(self) -> Mask:
         return self._sets.dense()
-
-    def _row_keys(self) -> list[bytes] | None:
-        """What tells the rows apart: their images, or else the features they came with."""
-        if self._images is not None:
-            return self._images.keys
-        if self._given_features is not None:
-            return [digest(row) for row in to_numpy(self._given_features).astype("float32")]
-        return None
-
-    def _with_sets(self, sets: Sets) -> "PartialLabelDataset":
-        changed = copy.copy(self)
-        changed._sets = sets
-        vars(changed).pop("_mask", None)
-        return changed

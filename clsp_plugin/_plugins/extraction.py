@@ -7,7 +7,7 @@ from .._core.device import Device
 from .._core.errors import ClspError
 from .._core.inputs import Ints
 from .._features.extract import Extracted, extract
-from .._features.images import Images
+from .._features.inputs import Inputs
 from .._features.store import same_weights
 from .registry import installed
 
@@ -15,13 +15,13 @@ from .registry import installed
 _RUN = 64
 
 
-def extract_named(images: Images, name: str, device: Device) -> Extracted:
+def extract_named(inputs: Inputs, name: str, device: Device) -> Extracted:
     if team.size() == 1:
-        return extract(images, installed().extractor(name), name, device)
-    _ = images.keys  # lists every missing file at once, and saves each rank the reading
+        return extract(inputs, installed().extractor(name), name, device)
+    _ = inputs.keys  # lists every missing file at once, and saves each rank the reading
     # A rank that has all its rows cached loads no model, and so cannot notice new weights.
     for check_weights in (False, True):
-        shared = team.share(_extract_part, images, name, device, check_weights)
+        shared = team.share(_extract_part, inputs, name, device, check_weights)
         parts = [(rows, part) for rows, part in shared if len(rows)]
         first = parts[0][1]
         if all(_agree(first, part) for _, part in parts):
@@ -31,7 +31,7 @@ def extract_named(images: Images, name: str, device: Device) -> Extracted:
             f"The ranks have different weights for the extractor {name}, so their features cannot "
             "be compared. Give every machine the same copy of the model."
         )
-    features = np.empty((len(images), first.features.shape[1]), np.float32)
+    features = np.empty((len(inputs), first.features.shape[1]), np.float32)
     for rows, part in parts:
         features[rows] = part.features
     origins = {origin for _, part in parts for origin in part.origins}
@@ -43,8 +43,8 @@ def _agree(one: Extracted, other: Extracted) -> bool:
 
 
 def _extract_part(
-    part: team.Part, images: Images, name: str, device: Device, check_weights: bool
+    part: team.Part, inputs: Inputs, name: str, device: Device, check_weights: bool
 ) -> tuple[Ints, Extracted]:
-    rows = np.flatnonzero(np.arange(len(images)) // _RUN % part.ranks == part.rank)
-    some, extractor = images.subset(rows.tolist()), installed().extractor(name)
+    rows = np.flatnonzero(np.arange(len(inputs)) // _RUN % part.ranks == part.rank)
+    some, extractor = inputs.subset(rows.tolist()), installed().extractor(name)
     return rows, extract(some, extractor, name, device, lock=False, check_weights=check_weights)

@@ -10,7 +10,6 @@ import pluggy
 if TYPE_CHECKING:
     from .._features.extractor import Extractor
     from .adapter import Adapter
-    from .dataset import PartialLabelDataset
 
 GROUP = "clsp"
 
@@ -19,12 +18,13 @@ hookimpl = pluggy.HookimplMarker(GROUP)
 
 
 @hookspec
-def preprocess_candidates(dataset: PartialLabelDataset) -> Any:
+def preprocess_candidates(dataset: Any) -> Any:
     """Return smaller candidate sets, or None for no change.
 
     Called once before training, and only for the plugins that the run names, in that order.
-    Each sees the previous one's result in `dataset.candidates`. Return an (n, C) matrix, label
-    lists or a `PruneResult`. Adding a label or emptying a row stops the run.
+    `dataset` is a `PartialLabelDataset` whose `candidates` are the previous step's result. Return
+    an (n, C) matrix or label lists, or a `PruneResult`, whose estimate then goes into the record.
+    Adding a label or emptying a row stops the run.
     """
 
 

@@ -16,7 +16,8 @@ from . import hookspecs
 from .adapter import Adapter
 
 T = TypeVar("T")
-Step = Callable[..., Any]
+Step = Callable[[Any], Any]
+"""From a PartialLabelDataset to what `preprocess_candidates` returned."""
 
 
 @dataclass
@@ -38,7 +39,11 @@ class Registry:
         if not manager.get_hookcallers(plugin):
             raise ClspError("it implements no hook; mark its functions with @hookimpl")
         has_step = hooks.preprocess_candidates.get_hookimpls()
-        steps: dict[str, Step] = {name: hooks.preprocess_candidates} if has_step else {}
+
+        def step(dataset: Any) -> Any:
+            return next(iter(hooks.preprocess_candidates(dataset=dataset)), None)
+
+        steps: dict[str, Step] = {name: step} if has_step else {}
         adapters = {one.name: one for group in hooks.register_adapters() for one in group}
         extractors = {k: v for group in hooks.register_extractors() for k, v in group.items()}
         if taken := (

@@ -1,17 +1,15 @@
-"""Run pruning steps one after another, and hold each to the contract."""
+"""Run one pruning step, and hold it to the contract."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from .._core.errors import ClspError, name_rows
 from .._core.inputs import as_sets
-from .._core.options import BUILT_IN_STEP
 from .._core.result import PruneResult
 from .._core.sets import Sets
 from .dataset import PartialLabelDataset
-from .registry import Step, installed
+from .registry import Step
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,44 +17,30 @@ class StepOutcome:
     name: str
     sets: Sets
     removed: int
-    details: PruneResult | None
-
-
-def run_steps(dataset: PartialLabelDataset) -> list[StepOutcome]:
-    names = () if dataset.settings.method == "none" else dataset.settings.plugins
-    steps = [(name, installed().step(name)) for name in names]
-    outcomes: list[StepOutcome] = []
-    for name, step in steps:
-        before = outcomes[-1].sets if outcomes else dataset._sets
-        outcomes.append(run_step(name, step, dataset, before))
-    return outcomes
+    result: PruneResult | None
+    """The step's own account of its work, if it returned one."""
 
 
 def run_step(name: str, step: Step, dataset: PartialLabelDataset, before: Sets) -> StepOutcome:
     try:
-        # The step gets a copy, so not even a write that dodges the read-only flag is seen.
-        answers = step(dataset=dataset._with_sets(before))
-        after = _as_sets(answers[0], before.shape[1]) if answers else before
-        details = answers[0] if answers and isinstance(answers[0], PruneResult) else None
+        answer = step(dataset.with_sets(before))
     except Exception as error:
-        if isinstance(error, ClspError) and name == BUILT_IN_STEP:
+        # These are about the input or the machine, and need a name only among several steps.
+        if isinstance(error, ClspError | MemoryError) and len(dataset.settings.plugins) == 1:
             raise
         raise ClspError(f"The plugin {name!r} failed: {type(error).__name__}: {error}") from error
+    result = answer if isinstance(answer, PruneResult) else None
+    try:
+        after = result.returned_sets() if result else before if answer is None else answer
+        after = as_sets(after, before.shape[1], allow_empty=True)
+    except (ValueError, TypeError) as error:
+        raise ClspError(f"The plugin {name!r} failed to return sets. {error}") from error
     if fault := _fault(before, after):
         raise ClspError(
             f"The plugin {name!r} {fault}. A step may only remove labels, and must leave one in "
             "every row. Fix it, or leave it out of the run's plugins."
         )
-    return StepOutcome(name, after, len(before.rows) - len(after.rows), details)
-
-
-def _as_sets(answer: Any, classes: int) -> Sets:
-    if isinstance(answer, PruneResult):
-        # Its dense table exists only if the step asked for it, perhaps to change it.
-        if "candidates" not in vars(answer):
-            return answer._sets.where(answer._kept)
-        answer = answer.candidates
-    return as_sets(answer, classes, allow_empty=True)
+    return StepOutcome(name, after, len(before.rows) - len(after.rows), result)
 
 
 def _fault(before: Sets, after: Sets) -> str | None:

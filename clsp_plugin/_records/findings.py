@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.inputs import Floats, Ints, Mask
+from .._core.inputs import Floats, Ints
 from .._core.options import WORRYING_CLASS_LOSS
 from .._core.sets import Sets
-from .._rules.budget import removal_order
+from .._rules import budget
 from .._rules.cautions import loses_too_much
-from .record import Evidence, Record
+from .record import Details, Record
 
 SHOWN_NEIGHBORS = 5
 SHOWN_ROWS = 20
@@ -20,25 +20,23 @@ FEWEST_ROWS = 3
 _MOST_PAIRS = 20_000_000
 
 
-def starved_classes(sets: Sets, kept: Mask, true_labels: Ints | None) -> dict[int, str]:
+def starved_classes(sets: Sets, pruned: Sets, true_labels: Ints | None) -> dict[int, str]:
     """The classes that pruning can be seen to have harmed, and how."""
-    before, after = sets.per_class(), sets.where(kept).per_class()
+    before, after = sets.per_class(), pruned.per_class()
     notes = {
         int(label): f"left in {after[label]} of {before[label]} sets"
         for label in np.flatnonzero((after < FEWEST_ROWS) & (2 * after < before))
     }
     if true_labels is not None:
-        is_true = sets.are_true(true_labels)
+        is_true, kept = sets.are_true(true_labels), sets.among(pruned)
         had, lost = sets.where(is_true).per_class(), sets.where(is_true & ~kept).per_class()
         for label in np.flatnonzero(lost > WORRYING_CLASS_LOSS * had):
             notes[int(label)] = f"lost {lost[label]} of its {had[label]} true labels"
     return dict(sorted(notes.items()))
 
 
-def _risks(record: Record, evidence: Evidence) -> Floats:
-    """Per candidate: the probability that it was true and has gone. A checked row has none."""
-    unchecked = ~np.isin(record.sets.rows, evidence.verified_rows)
-    return evidence.probabilities * (~record.kept & unchecked)
+def _risks(record: Record, details: Details) -> Floats:
+    return budget.risks(record.before, record.kept, details.probabilities, details.verified_rows)
 
 
 class ClassRow(NamedTuple):
@@ -55,11 +53,11 @@ class ClassRow(NamedTuple):
 
 def class_table(record: Record) -> list[ClassRow]:
     """Starved classes first."""
-    sets, after = record.sets, record.sets.where(record.kept)
-    starved = starved_classes(sets, record.kept, record.true_labels)
+    sets, after = record.before, record.after
+    starved = starved_classes(sets, after, record.true_labels)
     expected = expected_lost = lost = [None] * sets.shape[1]
-    if evidence := record.evidence:
-        had, gone = map(sets.per_class, (evidence.probabilities, _risks(record, evidence)))
+    if details := record.details:
+        had, gone = map(sets.per_class, (details.probabilities, _risks(record, details)))
         for label in np.flatnonzero(loses_too_much(gone, had)):
             starved.setdefault(int(label), f"seems to lose {gone[label] / had[label]:.0%}")
         expected, expected_lost = had.tolist(), gone.tolist()
@@ -86,76 +84,94 @@ def confused_pairs(record: Record) -> list[Pair]:
     """The labels that pruning most often could not tell apart: both stay in the set."""
     from scipy.sparse import triu
 
-    after = record.sets.where(record.kept)
+    after = record.after
     some = after.sparse()[:: int(np.square(after.sizes).sum()) // _MOST_PAIRS + 1]
     together = triu(some.T @ some, k=1).tocoo()
     top = np.lexsort((together.col, together.row, -together.data))[:SHOWN_PAIRS]
     first, second = together.row[top], together.col[top]
     counts = [
         np.ravel(table[:, first].multiply(table[:, second]).sum(axis=0)).astype(int).tolist()
-        for table in (record.sets.sparse(), after.sparse())
+        for table in (record.before.sparse(), after.sparse())
     ]
     pairs = map(Pair, map(record.class_name, first), map(record.class_name, second), *counts)
     return sorted(pairs, key=lambda pair: -pair.after)
 
 
-def trade_off(record: Record, evidence: Evidence) -> tuple[Floats, Floats]:
+def trade_off(record: Record, details: Details) -> tuple[Floats, Floats]:
     """The estimated alpha and the beta after each removal, from the least likely candidate on."""
-    budget = record.summary["max_error"]
-    order, _ = removal_order(record.sets, evidence.probabilities, 1 if budget is None else budget)
-    unchecked = ~np.isin(record.sets.rows[order], evidence.verified_rows)
-    errors = np.cumsum(evidence.probabilities[order] * unchecked, dtype=np.float64)
-    return np.append(0, errors) / len(record.sets), np.linspace(0, 1, len(order) + 1)
+    max_error = 1 if record.summary["max_error"] is None else record.summary["max_error"]
+    order, _ = budget.removal_order(record.before, details.probabilities, max_error)
+    unchecked = ~np.isin(record.before.rows[order], details.verified_rows)
+    errors = np.cumsum(details.probabilities[order] * unchecked, dtype=np.float64)
+    return np.append(0, errors) / len(record.before), np.linspace(0, 1, len(order) + 1)
 
 
 def riskiest_rows(record: Record) -> list[int]:
     """Those most likely to have lost their true label."""
-    if record.evidence is None:
+    if record.details is None:
         return []
-    risks = np.bincount(record.sets.rows, _risks(record, record.evidence))
+    risks = np.bincount(record.before.rows, _risks(record, record.details))
     return [int(row) for row in np.argsort(-risks, kind="stable")[:SHOWN_ROWS] if risks[row] > 0]
 
 
 def most_suspect_rows(record: Record) -> list[int]:
-    """The suspects whose best candidate has the least support among their neighbors."""
-    if record.evidence is None:
+    """With votes, the suspects whose best candidate has the least support come first."""
+    if (details := record.details) is None:
         return []
-    votes = np.where(record.evidence.votes < 0, record.evidence.k, record.evidence.votes)
-    fewest = np.minimum.reduceat(votes, record.sets.starts[:-1])
-    suspects = np.array(record.summary["suspect_rows"], dtype=int)
-    return suspects[np.argsort(-fewest[suspects], kind="stable")[:SHOWN_ROWS]].tolist()
+    suspects = np.array(record.summary["suspect_rows"] or (), dtype=int)
+    if details.votes is not None:
+        votes = np.where(details.votes < 0, details.k or 0, details.votes)
+        fewest = np.minimum.reduceat(votes, record.before.starts[:-1])
+        suspects = suspects[np.argsort(-fewest[suspects], kind="stable")]
+    return suspects[:SHOWN_ROWS].tolist()
 
 
 class Candidate(NamedTuple):
     name: str
-    kept: bool
-    probability: float | None
-    support: int | None
+    outcome: str
+    """kept, removed or added."""
+    probability: float | None = None
+    support: int | None = None
     """How many neighbors have it."""
+
+    @property
+    def remains(self) -> bool:
+        return self.outcome != "removed"
 
 
 class Example(NamedTuple):
     row: int
     name: str | None
     candidates: list[Candidate]
-    """The likeliest first."""
+    """Added labels first, and then the likeliest."""
     true_label: str | None
     neighbors: list[int]
 
 
 def example(record: Record, row: int) -> Example:
-    evidence, candidates = record.evidence, []
-    for place in range(record.sets.starts[row], record.sets.starts[row + 1]):
-        probability = support = None
-        if evidence and evidence.votes[place] >= 0:
-            probability = float(evidence.probabilities[place])
-            support = evidence.k - int(evidence.votes[place])
-        name = record.class_name(record.sets.labels[place])
-        candidates.append(Candidate(name, bool(record.kept[place]), probability, support))
+    details, one_row = record.details, slice(row, row + 1)
+    places = range(len(record.kept))[record.before.span(one_row)]
+    candidates = [_candidate(record, place) for place in places]
+    candidates.sort(key=lambda one: (-(one.probability or 0), not one.remains))
+    added = record.added.labels[record.added.span(one_row)]
     return Example(
         row,
         record.row_names[row] if record.row_names else None,
-        sorted(candidates, key=lambda one: (-(one.probability or 0), not one.kept)),
+        [Candidate(record.class_name(label), "added") for label in added] + candidates,
         None if record.true_labels is None else record.class_name(record.true_labels[row]),
-        evidence.neighbors[row].tolist() if evidence else [],
+        [] if details is None or details.neighbors is None else details.neighbors[row].tolist(),
     )
+
+
+def _candidate(record: Record, place: int) -> Candidate:
+    name, details = record.class_name(record.before.labels[place]), record.details
+    candidate = Candidate(name, "kept" if record.kept[place] else "removed")
+    if details is None:
+        return candidate
+    was_voted_on = details.votes is not None and details.votes[place] >= 0
+    if was_voted_on and details.votes is not None:
+        candidate = candidate._replace(support=(details.k or 0) - int(details.votes[place]))
+    probability = float(details.probabilities[place])
+    # Records of 933e057 have zero, not an estimate, for what an earlier step removed.
+    is_known = probability > 0 or was_voted_on or details.votes is None
+    return candidate._replace(probability=probability) if is_known else candidate

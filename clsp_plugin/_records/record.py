@@ -3,6 +3,7 @@
 import base64
 import json
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,38 +14,49 @@ from .._core.errors import ClspError
 from .._core.files import atomic_write, read_arrays, write_arrays
 from .._core.inputs import Floats, Ints, Mask
 from .._core.sets import Sets
-from .folders import CANDIDATES, EVIDENCE, SUMMARY
+from .folders import CANDIDATES, DETAILS, SUMMARY
 
 FORMAT_VERSION = 1
-EVIDENCE_VERSION = 1
+DETAILS_VERSION = 1
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Evidence:
-    """Why the built-in step did what it did."""
+class Details:
+    """What a step knew about each candidate and row. A step need not have neighbors or votes."""
 
     probabilities: Floats
-    """Per candidate. Zero for one that an earlier step removed."""
-    votes: Ints
+    """Per candidate, before pruning."""
+    votes: Ints | None = None
     """Per candidate: how many of `k` neighbors lack it. -1 if an earlier step removed it."""
-    k: int
-    neighbors: Ints
+    k: int | None = None
+    neighbors: Ints | None = None
     """The nearest few of each row."""
-    verified_rows: Ints
+    verified_rows: Ints = field(default_factory=lambda: np.arange(0))
     verified_labels: Ints | None = None
     """-1 for a row of no class."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Record:
+    """All that the report and `clsp explain` work from."""
+
     summary: dict[str, Any]
-    sets: Sets
-    kept: Mask
-    evidence: Evidence | None = None
+    before: Sets
+    after: Sets
+    details: Details | None = None
     true_labels: Ints | None = None
     row_names: list[str] | None = None
     thumbnails: dict[int, bytes] = field(default_factory=dict)
     """JPEG files, of the rows that the report shows."""
+
+    @cached_property
+    def kept(self) -> Mask:
+        """Per candidate of `before`."""
+        return self.before.among(self.after)
+
+    @cached_property
+    def added(self) -> Sets:
+        return self.after.where(~self.after.among(self.before))
 
     def class_name(self, label: int) -> str:
         names = self.summary.get("class_names")
@@ -52,7 +64,7 @@ class Record:
 
 
 def write_record(folder: Path, record: Record, row_keys: NDArray[np.uint8] | None) -> None:
-    arrays = {"original": record.sets.dense(), "pruned": record.sets.dense(record.kept)}
+    arrays = {"original": record.before.dense(), "pruned": record.after.dense()}
     arrays |= {} if row_keys is None else {"row_keys": row_keys}
     write_arrays(folder / CANDIDATES, {"format_version": FORMAT_VERSION} | arrays, compress=True)
 
@@ -60,11 +72,10 @@ def write_record(folder: Path, record: Record, row_keys: NDArray[np.uint8] | Non
     text = json.dumps({"row_names": record.row_names, "thumbnails": thumbnails})
     arrays = {"text": np.frombuffer(text.encode(), np.uint8)}
     arrays |= {} if record.true_labels is None else {"true_labels": record.true_labels}
-    evidence = vars(record.evidence) if record.evidence else {}
-    arrays |= {name: value for name, value in evidence.items() if value is not None}
-    write_arrays(folder / EVIDENCE, {"format_version": EVIDENCE_VERSION} | arrays)
+    details = vars(record.details) if record.details else {}
+    arrays |= {name: value for name, value in details.items() if value is not None}
+    write_arrays(folder / DETAILS, {"format_version": DETAILS_VERSION} | arrays)
 
-    # The summary comes last, so a folder that has one is complete.
     text = json.dumps({"format_version": FORMAT_VERSION} | record.summary, indent=2, default=_plain)
     with atomic_write(folder / SUMMARY) as file:
         file.write(text.encode() + b"\n")
@@ -80,7 +91,7 @@ def require_readable(path: Path, version: Any, newest: int = FORMAT_VERSION) -> 
 
 
 def read_record(path: Path) -> Record:
-    """`path` is a record's folder, or any file in it. Its evidence is optional."""
+    """`path` is a record's folder, or any file in it. Its details are optional."""
     folder = path.parent if path.is_file() else path
     if not (folder / SUMMARY).is_file():
         raise ClspError(f"{folder} has no {SUMMARY}. Name the folder that a run printed.")
@@ -88,31 +99,29 @@ def read_record(path: Path) -> Record:
         summary = json.loads((folder / SUMMARY).read_bytes())
         require_readable(folder, summary["format_version"])
         arrays = read_arrays(folder / CANDIDATES, "original", "pruned")
-        sets = Sets.of(arrays["original"])
-        if sets.shape != (summary["rows"], summary["classes"]):
+        before, after = Sets.of(arrays["original"]), Sets.of(arrays["pruned"])
+        if not before.shape == after.shape == (summary["rows"], summary["classes"]):
             raise ValueError("its files are about different data")
-        rest = _read_evidence(folder / EVIDENCE, sets) if (folder / EVIDENCE).exists() else {}
-        return Record(
-            summary=summary, sets=sets, kept=arrays["pruned"][sets.rows, sets.labels], **rest
-        )
+        rest = _read_details(folder / DETAILS, before) if (folder / DETAILS).exists() else {}
+        return Record(summary=summary, before=before, after=after, **rest)
     except ClspError:
         raise
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise ClspError(f"The record in {folder} is damaged ({error!r}). Prune again.") from error
 
 
-def _read_evidence(path: Path, sets: Sets) -> dict[str, Any]:
+def _read_details(path: Path, sets: Sets) -> dict[str, Any]:
     arrays: dict[str, Any] = read_arrays(
-        path, "format_version", "text", "true_labels", *Evidence.__dataclass_fields__
+        path, "format_version", "text", "true_labels", *Details.__dataclass_fields__
     )
-    require_readable(path, arrays.pop("format_version"), EVIDENCE_VERSION)
+    require_readable(path, arrays.pop("format_version"), DETAILS_VERSION)
     text = json.loads(arrays.pop("text").tobytes())
     true_labels = arrays.pop("true_labels", None)
-    if arrays and len(arrays["votes"]) != len(sets.rows):
-        raise ValueError("its evidence is about other sets")
-    arrays |= {"k": int(arrays["k"])} if arrays else {}
+    if arrays and len(arrays["probabilities"]) != len(sets.rows):
+        raise ValueError("its probabilities are about other sets")
+    arrays |= {"k": int(arrays["k"])} if "k" in arrays else {}
     return {
-        "evidence": Evidence(**arrays) if arrays else None,
+        "details": Details(**arrays) if arrays else None,
         "true_labels": true_labels,
         "row_names": text["row_names"],
         "thumbnails": {int(row): base64.b64decode(j) for row, j in text["thumbnails"].items()},

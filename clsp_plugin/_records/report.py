@@ -29,7 +29,7 @@ def write_report(path: Path, record: Record) -> None:
     environment.filters["f"] = format
     page = environment.get_template("report.html").render(
         summary=record.summary,
-        evidence=record.evidence,
+        details=record.details,
         sizes=_size_chart(record),
         curve=_curve_chart(record),
         classes=findings.class_table(record)[:MOST_CLASSES],
@@ -45,15 +45,16 @@ def write_report(path: Path, record: Record) -> None:
 
 def _ticks(highest: float) -> list[float]:
     """Round numbers from zero up to at least `highest`."""
-    unit = 10 ** np.floor(np.log10(highest / 5))
-    step = next(unit * factor for factor in (1, 2, 5, 10) if 5 * unit * factor >= highest)
-    return [float(step * i) for i in range(int(np.ceil(highest / step - 1e-9)) + 1)]
+    from matplotlib.ticker import MaxNLocator
+
+    return [float(tick) for tick in MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, highest)]
 
 
 def _size_chart(record: Record) -> dict[str, Any]:
-    before, after = record.sets.sizes, record.sets.where(record.kept).sizes
-    width = -(-int(before.max()) // MOST_BARS)
-    bars = (int(before.max()) - 1) // width + 1
+    before, after = record.before.sizes, record.after.sizes
+    largest = int(max(before.max(), after.max()))
+    width = -(-largest // MOST_BARS)
+    bars = (largest - 1) // width + 1
     counts = [
         np.bincount((sizes - 1) // width, minlength=bars).tolist() for sizes in (before, after)
     ]
@@ -68,9 +69,9 @@ def _size_chart(record: Record) -> dict[str, Any]:
 
 
 def _curve_chart(record: Record) -> dict[str, Any] | None:
-    if record.evidence is None or record.sets.sizes.max() == 1:
+    if record.details is None or record.before.sizes.max() == 1:
         return None
-    errors, betas = findings.trade_off(record, record.evidence)
+    errors, betas = findings.trade_off(record, record.details)
     ticks = _ticks(max(3 * record.summary["estimated_error"], 0.02))
     # Even steps along both axes, since the curve starts out nearly upright.
     shown = np.searchsorted(errors, ticks[-1], side="right") - 1

@@ -1,1 +1,1 @@
-"""Pruning methods: functions of arrays that know nothing of files, flags or hosts."""
+"""Which candidates go: pure functions of the sets and their votes or probabilities."""

@@ -1,11 +1,12 @@
 """Spend an error budget on the least likely candidates."""
 
+from typing import Any
+
 import numpy as np
 
 from .._core.inputs import Floats, Ints, Mask
 from .._core.sets import Sets
 
-REVISION = 3
 # No class is expected to lose more than this many times `max_error` of its own true labels.
 # Without it the budget goes to rare classes first, whose candidates are all unlikely.
 CLASS_ALLOWANCE = 6
@@ -36,6 +37,15 @@ def keep_within_budget(sets: Sets, probabilities: Floats, max_error: float) -> M
     order, affordable = removal_order(sets, probabilities, max_error)
     expected_losses = np.cumsum(probabilities[order[:affordable]], dtype=np.float64)
     return all_but(sets, order[: np.searchsorted(expected_losses, max_error * len(sets))])
+
+
+def risks(sets: Sets, kept: Mask, probabilities: Floats, verified_rows: Any = ()) -> Floats:
+    """Per candidate: the probability that it was true and has gone. A checked row has none."""
+    return probabilities * (~kept & ~np.isin(sets.rows, verified_rows))
+
+
+def expected_error(sets: Sets, risks: Floats) -> float:
+    return float(risks.sum(dtype=np.float64)) / len(sets)
 
 
 def all_but(sets: Sets, removed: Ints) -> Mask:

@@ -3,11 +3,12 @@
 import numpy as np
 
 from .._core.errors import listing, name_rows
+from .._core.estimate import Estimate
 from .._core.inputs import Floats, Mask
-from .._core.options import WORRYING_CLASS_LOSS, Settings
+from .._core.options import WORRYING_CLASS_LOSS, WORRYING_LOSS, Settings
 from .._core.sets import Sets
-from .._model.posterior import Estimate
-from .guarantee import Verified
+from .._core.verified import Verified
+from .budget import expected_error
 
 # Below this, a handful of rows decides alpha, and few are held out for calibration.
 RELIABLE_ROWS = 1000
@@ -88,9 +89,8 @@ def loses_too_much(lost: Floats, had: Floats) -> Mask:
     return lost > np.maximum(WORRYING_CLASS_LOSS * had, 1)
 
 
-def about_losses(sets: Sets, removed: Mask, probabilities: Floats, settings: Settings) -> list[str]:
-    lost = sets.per_class(probabilities * removed)
-    error = lost.sum() / len(sets)
+def about_losses(sets: Sets, risks: Floats, probabilities: Floats, settings: Settings) -> list[str]:
+    error = expected_error(sets, risks)
     if settings.method == "vote" and error > settings.max_error:
         return [
             f"This k and tau look destructive: they remove the true label from about {error:.1%} "
@@ -98,10 +98,33 @@ def about_losses(sets: Sets, removed: Mask, probabilities: Floats, settings: Set
         ]
     if settings.method == "auto" and (implausible := about_budget(settings.max_error)):
         return [f"{implausible[0]} About {error:.1%} did."]
-    starved = loses_too_much(lost, sets.per_class(probabilities))
-    if starved.any():
-        return [
-            f"These classes seem to lose over {WORRYING_CLASS_LOSS:.0%} of their true labels: "
-            f"{listing(np.flatnonzero(starved))}. Prune less if they matter."
-        ]
-    return []
+    return _about_classes(sets, risks, probabilities)
+
+
+def about_all_steps(
+    sets: Sets, risks: Floats, probabilities: Floats, settings: Settings
+) -> list[str]:
+    """For a run in which other steps removed labels too, and kept to no budget."""
+    if (error := expected_error(sets, risks)) <= tolerated_loss(settings):
+        return _about_classes(sets, risks, probabilities)
+    return [
+        f"Together, the steps seem to remove the true label from {error:.1%} of the rows. "
+        "max_error does not bind other plugins: check them, or leave them out."
+    ]
+
+
+def tolerated_loss(settings: Settings) -> float:
+    """The alpha beyond which a run warns. auto aims at its budget, and lands on either side."""
+    if settings.method == "vote":
+        return settings.max_error
+    return max(WORRYING_LOSS, 2 * settings.max_error)
+
+
+def _about_classes(sets: Sets, risks: Floats, probabilities: Floats) -> list[str]:
+    starved = loses_too_much(sets.per_class(risks), sets.per_class(probabilities))
+    if not starved.any():
+        return []
+    return [
+        f"These classes seem to lose over {WORRYING_CLASS_LOSS:.0%} of their true labels: "
+        f"{listing(np.flatnonzero(starved))}. Prune less if they matter."
+    ]

@@ -6,36 +6,18 @@ losses, so their count is hypergeometric, whatever the data. This is fixed-seque
 exact tests: stop just before the first checked loss that the confidence does not allow.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from .._core.errors import ClspError, name_rows
+from .._core.declaration import as_budget, as_confidence, require_range
+from .._core.errors import ClspError
 from .._core.inputs import Ints, Mask
-from .._core.options import DEFAULT_CONFIDENCE, DEFAULT_MAX_ERROR, require_budget, require_range
+from .._core.options import DEFAULT_CONFIDENCE, DEFAULT_MAX_ERROR
 from .._core.sets import Sets
+from .._core.verified import Verified
 from .budget import all_but
-
-# The label of a checked row that belongs to no class at all.
-NO_CLASS = -1
-
-
-@dataclass(frozen=True, eq=False)
-class Verified:
-    """A random sample of rows, with their true labels."""
-
-    rows: Ints
-    labels: Ints
-    confidence: float
-
-    def among(self, sets: Sets) -> Mask:
-        """Which candidates are checked labels."""
-        labels = np.full(len(sets), NO_CLASS)
-        labels[self.rows] = self.labels
-        return sets.are_true(labels)
 
 
 def _losses_over_budget(unchecked: int | Ints, max_error: float) -> Any:
@@ -69,11 +51,6 @@ def rows_needed(rows: int, max_error: float, confidence: float, above: int = 0) 
     return rows
 
 
-def require_confidence(confidence: float) -> None:
-    if not (isinstance(confidence, Real) and 0 < confidence < 1):
-        raise ClspError(f"confidence must be between 0 and 1, like 0.95; got {confidence!r}.")
-
-
 def sample_to_verify(
     rows: int,
     size: int | None = None,
@@ -87,37 +64,16 @@ def sample_to_verify(
     Without `size`, the fewest that can certify `max_error`. More rows allow more pruning.
     """
     require_range("rows", rows, Integral, 1)
-    require_budget(max_error)
+    as_budget("max_error", max_error)
     require_range("seed", seed, Integral, 0)
-    require_confidence(confidence)
+    as_confidence("confidence", confidence)
     size = rows_needed(rows, max_error, confidence) if size is None else size
     require_range("size", size, Integral, 1, rows)
     return sorted(np.random.default_rng(seed).permutation(rows)[:size].tolist())
 
 
-def as_verified(verified: Any, shape: tuple[int, ...]) -> tuple[Ints, Ints]:
-    """The rows and the labels of a `{row: label}` mapping."""
-    if not isinstance(verified, Mapping):
-        raise ClspError("The verified rows must be a mapping, like {row: true label}.")
-    pairs = [[getattr(n, "item", lambda n=n: n)() for n in pair] for pair in verified.items()]
-    bad = [
-        pair[0]
-        for pair in pairs
-        if not all(
-            isinstance(n, Real) and n in range(end) for n, end in zip(pair, shape, strict=True)
-        )
-    ]
-    if bad:
-        raise ClspError(
-            f"Verified rows run from 0 to {shape[0] - 1} and their labels from 0 to "
-            f"{shape[1] - 1}, but see {name_rows(bad)}."
-        )
-    table = np.array(pairs, dtype=np.int64).reshape(-1, 2)
-    return table[:, 0], table[:, 1]
-
-
 def require_enough(rows: int, checked: int, max_error: float, confidence: float) -> None:
-    require_confidence(confidence)
+    as_confidence("confidence", confidence)
     if allowed_losses(rows, checked, max_error, confidence) >= 0:
         return
     # In small data a larger sample can fail, since the budget is in whole unchecked rows.

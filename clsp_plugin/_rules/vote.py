@@ -10,7 +10,6 @@ from .._core.inputs import Ints, Mask
 from .._core.sets import Sets, row_blocks
 from .._search.neighbors import neighbor_sums
 
-REVISION = 1
 # Up to here, adding whole rows is faster than following their entries.
 _MOST_DENSE_CLASSES = 200
 

@@ -36,6 +36,8 @@ class Hits(NamedTuple):
 
 def nearest(unit: Floats, k: int) -> Ints:
     rows = len(unit)
+    if k == 0:
+        return np.empty((rows, 0), np.int32)
     if rows < max(FEWEST_ROWS, FEWEST_ROWS_PER_NEIGHBOR * k):
         return nearest_of_all(unit, np.arange(rows), k)
     floors = np.empty(rows, np.float32)

@@ -7,31 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.blocks import each
-from .._core.cache import digest
+from .._core.cache import Cache, MemoryCache
 from .._core.device import Device
 from .._core.errors import ClspError, name_rows
 from .._core.inputs import Floats, Ints, require_length, to_numpy
+from .._core.keys import digest
 from .._core.sets import row_blocks
 from .graph import MOST_EXACT_ROWS, Graph, find_graph
 
 # Raise it when a route's results change, so that cached graphs are not reused.
 REVISION = 2
-# Standard deviations. A column that is nearly always zero would otherwise dominate its few rows.
-CLIP = 5.0
-
-Remember = Callable[[bytes, Callable[[], Graph]], Graph]
-"""Returns the graph of a key, and searches only if it does not know it."""
-
-_recent: dict[bytes, Graph] = {}
-
-
-def in_memory(key: bytes, search: Callable[[], Graph]) -> Graph:
-    """Keeps two graphs: that of vote and that of auto."""
-    graph = _recent.pop(key, None) or search()
-    for old in list(_recent)[:-1]:
-        del _recent[old]
-    _recent[key] = graph
-    return graph
 
 
 def unit_rows(features: NDArray[Any], out: Floats | None = None) -> Floats:
@@ -48,41 +33,33 @@ def unit_rows(features: NDArray[Any], out: Floats | None = None) -> Floats:
     return unit
 
 
-def standardized(features: NDArray[Any]) -> Floats:
-    """Unit rows of standardised columns, so that a column's unit and offset do not matter."""
-    blocks = row_blocks(len(features), 16 * features.shape[1])
-    low, high = (end.astype(np.float64) for end in (features.min(axis=0), features.max(axis=0)))
-    # Halves, so that the difference cannot overflow. A constant column becomes exactly zero.
-    middle, reach = low / 2 + high / 2, np.maximum(high / 2 - low / 2, np.finfo(float).tiny)
-
-    def scaled(block: slice) -> Floats:
-        return (features[block] - middle) / reach
-
-    mean = sum(each(lambda block: scaled(block).sum(axis=0), blocks)) / len(features)
-    squares = sum(each(lambda block: np.square(scaled(block) - mean).sum(axis=0), blocks))
-    spread = np.maximum(np.sqrt(squares / len(features)), 1e-12)
-    columns = np.empty(features.shape, dtype=np.float32)
-
-    def fill(block: slice) -> None:
-        columns[block] = ((scaled(block) - mean) / spread).clip(-CLIP, CLIP)
-
-    each(fill, blocks)
-    return unit_rows(columns, out=columns)
-
-
 def graph_of(
     features: NDArray[Any],
     prepare: Callable[[NDArray[Any]], Floats],
     k: int,
     search: str = "auto",
     device: Device | None = None,
-    remember: Remember = in_memory,
+    cache: Cache | None = None,
 ) -> Graph:
-    """At least k neighbors of each row of `prepare(features)`, if there are that many."""
+    """The k nearest rows by the unit rows `prepare(features)`, or all if there are fewer."""
     depth, device = min(k, len(features) - 1), device or Device()
-    search = "exact" if search == "auto" and len(features) <= MOST_EXACT_ROWS else search
+    if search == "auto" and len(features) <= MOST_EXACT_ROWS:
+        search = "exact"
     key = digest(features, prepare.__name__, depth, search, device.asked, REVISION)
-    return remember(key, lambda: find_graph(prepare(features), depth, search, device))
+    with (cache or MemoryCache({})).slot("neighbors", Graph, key) as slot:
+        slot.value = slot.value or find_graph(prepare(features), depth, search, device)
+        return slot.value
+
+
+def depth_for_votes(k: int, rows: int) -> int:
+    """More than k, so that a sweep over the paper's values of k searches once."""
+    step = 200 if rows <= MOST_EXACT_ROWS else 50
+    return -(-k // step) * step
+
+
+def require_enough_rows(k: int | None, rows: int) -> None:
+    if k is not None and k >= rows:
+        raise ClspError(f"k is {k}, but each of the {rows} rows has {rows - 1} others. Lower k.")
 
 
 def as_graph(neighbors: Any, rows: int) -> Graph:
@@ -114,3 +91,9 @@ def neighbor_sums(table: Any, neighbors: Ints) -> Floats:
     rows, k = neighbors.shape
     links = np.ones(rows * k, table.dtype), neighbors.ravel(), np.arange(rows + 1) * k
     return to_numpy(csr_matrix(links, shape=(rows, table.shape[0])) @ table)
+
+
+def neighbor_means(table: Any, neighbors: Ints) -> Floats:
+    sums = neighbor_sums(table, neighbors)
+    sums /= neighbors.shape[1]
+    return sums

@@ -5,12 +5,14 @@ from numpy.typing import NDArray
 
 from .._core.blocks import joined
 from .._core.inputs import Floats, Ints
+from .._core.sets import row_blocks
 
 Keys = NDArray[np.uint64]
 WORST = np.uint64(2**64 - 1)
 
 # Of the similarities that one thread holds at a time.
 _CELLS = 2**23
+_SPARE = 16
 
 
 def to_keys(similarities: Floats, rows: Ints) -> Keys:
@@ -73,6 +75,19 @@ def nearest_of_all(unit: Floats, queries: Ints, k: int) -> Ints:
 
     step = min(max(_CELLS // len(unit), 64), 1024)
     return joined(search, np.split(queries, range(step, len(queries), step)))
+
+
+def nearest_to(unit: Floats, points: Floats, k: int) -> Ints:
+    """The k rows of `unit` that are nearest to each of some new points."""
+    spare = min(k + _SPARE, len(unit))
+
+    def search(block: slice) -> Ints:
+        near = best_columns(points[block] @ unit.T, spare)
+        # A matrix product rounds differently in each size of batch, so it only makes a shortlist.
+        similarity = np.einsum("id,ikd->ik", points[block], unit[near], dtype=np.float64)
+        return best_rows(to_keys(similarity.astype(np.float32), near), k)
+
+    return joined(search, row_blocks(len(points), max(len(unit) // 4, spare * unit.shape[1])))
 
 
 def best_columns(similarity: Floats, k: int) -> Ints:

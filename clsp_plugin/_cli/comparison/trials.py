@@ -10,9 +10,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from ..._core.cache import digest
 from ..._core.errors import ClspError, say
 from ..._core.files import atomic_write, read_array
+from ..._core.keys import digest
+from ..._core.options import METHODS, OPTIONS
 from ..._host.flags import to_flags
 from ..._host.launching import wait_for
 from ..._plugins.adapter import Outputs
@@ -81,7 +82,9 @@ class Comparison:
         host, log = folder / "host", folder / "console.log"
         host.mkdir()
         options = {
-            k: v for k, v in self.options.items() if method == "vote" or k not in ("k", "tau")
+            name: value
+            for name, value in self.options.items()
+            if method in (OPTIONS[name].methods or METHODS)
         }
         flags = to_flags(options | {"method": method, "seed": seed, "out": folder / "record"})
         command = [sys.executable, "-m", "clsp_plugin", "run", *flags, "--", *self.command]

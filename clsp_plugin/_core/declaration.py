@@ -1,0 +1,139 @@
+"""How an option is declared, and the checks that options share. Without numpy."""
+
+import enum
+import os
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, fields
+from fractions import Fraction
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+from .errors import ClspError, suggest
+
+Check = Callable[[str, Any], Any]
+"""From an option's name and value to the value in its standard form. Raises if it is bad."""
+
+
+class Door(enum.Enum):
+    """The ways into a run."""
+
+    PRUNE = "prune()"
+    PRUNE_DATASET = "prune_dataset()"
+    COMMAND = "`clsp prune`"
+    FLAG = "a script run with --clsp"
+
+
+@dataclass(frozen=True)
+class Option:
+    parse: Callable[[str], Any]
+    """From the text on a command line."""
+    metavar: str
+    help: str
+    check: Check = lambda name, value: value
+    doors: Collection[Door] = tuple(Door)
+    affects_result: bool = True
+    """If so, it is part of the result cache's key. Say False only if that key already covers its
+    effect, through the features or the sets."""
+    methods: Collection[str] | None = None
+    """Those with which it has an effect, if not all."""
+    needs: str | None = None
+    """An option without which it has no effect."""
+    replaced_by: str | None = None
+    """An option beside which it has no effect."""
+
+    def as_argument(self) -> dict[str, Any]:
+        """For argparse's add_argument."""
+        return {"type": self.parse, "metavar": self.metavar, "help": self.help}
+
+
+def option(default: Any, parse: Callable[[str], Any], metavar: str, text: str, **more: Any) -> Any:
+    """A dataclass field that carries its declaration."""
+    return field(default=default, metadata={"option": Option(parse, metavar, text, **more)})
+
+
+def options_of(table: Any, door: Door | None = None) -> dict[str, Option]:
+    """The declarations of a dataclass of options, by name."""
+    declared: dict[str, Option] = {one.name: one.metadata["option"] for one in fields(table)}
+    return {name: one for name, one in declared.items() if door is None or door in one.doors}
+
+
+def flag_of(name: str, prefix: str = "--") -> str:
+    return prefix + name.replace("_", "-")
+
+
+def require_range(name: str, value: Any, kind: type, low: float, high: float | None = None) -> None:
+    is_number = isinstance(value, kind) and not isinstance(value, bool)
+    if not (is_number and low <= value and (high is None or value <= high)):
+        number = "a whole number" if kind is Integral else "a number"
+        span = f"of at least {low}" if high is None else f"from {low} to {high}"
+        raise ClspError(f"{name} must be {number} {span}, got {value!r}.")
+
+
+def whole_number(low: int, high: int | None = None) -> Check:
+    def check(name: str, value: Any) -> int:
+        require_range(name, value, Integral, low, high)
+        return int(value)
+
+    return check
+
+
+def one_of(*choices: str) -> Check:
+    def check(name: str, value: Any) -> Any:
+        if not (isinstance(value, str) and value in choices):
+            raise ClspError(f"Unknown {name} {value!r}. {suggest(str(value), choices)}")
+        return value
+
+    return check
+
+
+def as_share(name: str, value: Any) -> float:
+    require_range(name, value, Real, 0, 1)
+    return float(Fraction(str(value)))  # as it was written: a float32's 0.6 is a little more
+
+
+def as_budget(name: str, value: Any) -> float:
+    try:
+        require_range(name, value, Real, 0, 1)
+    except ClspError as error:
+        raise ClspError(f"{error} It is a fraction: for 1%, write 0.01.") from None
+    return float(value)
+
+
+def as_confidence(name: str, value: Any) -> float:
+    if not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise ClspError(f"{name} must be between 0 and 1, like 0.95; got {value!r}.")
+    return float(value)
+
+
+def as_name(name: str, value: Any) -> str:
+    if not isinstance(value, str):
+        raise ClspError(f"{name} must be a name, got a {type(value).__name__}.")
+    return value
+
+
+def as_names(name: str, value: Any) -> tuple[str, ...]:
+    """From a list, or from one text with commas."""
+    listed = value if isinstance(value, list | tuple) else as_name(name, value).split(",")
+    return tuple(filter(None, (as_name(name, one).strip() for one in listed)))
+
+
+def as_path(name: str, value: Any) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise ClspError(f"{name} must be a path, got a {type(value).__name__}.")
+    return Path(value)
+
+
+def as_path_or_data(name: str, value: Any) -> Any:
+    """Data is checked later, against the data set."""
+    return Path(value) if isinstance(value, str | os.PathLike) else value
+
+
+def as_device(name: str, value: Any) -> str | None:
+    """From a name, a torch.device, or the number of a CUDA GPU."""
+    text = str(value).strip().lower().replace("mps:0", "mps")
+    text = f"cuda:{text}" if text.isdecimal() else text
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:[0-9]+)?", text):
+        raise ClspError(f"Unknown {name} {value!r}. Write cpu, cuda, cuda:N or mps.")
+    return None if text == "auto" else text

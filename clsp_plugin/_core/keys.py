@@ -1,0 +1,29 @@
+"""Where cached files live, and the keys that name them."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import platformdirs
+
+KEY_BYTES = 16
+
+
+def cache_dir() -> Path:
+    chosen = os.environ.get("CLSP_CACHE_DIR")
+    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("clsp-plugin")
+
+
+def digest(*parts: Any) -> bytes:
+    """A key for arrays, bytes and plain values. Stored formats depend on it: never change it."""
+    hasher = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            hasher.update(f"{part.dtype.str}{part.shape}".encode())
+            hasher.update(np.ascontiguousarray(part).data)
+        else:
+            data = part if isinstance(part, bytes) else repr(part).encode()
+            hasher.update(f"{len(data)}:".encode() + data)
+    return hasher.digest()[:KEY_BYTES]

@@ -1,0 +1,51 @@
+"""Rows whose true labels a person has checked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .errors import ClspError, name_rows
+from .inputs import Ints, Mask
+from .sets import Sets
+
+# The label of a checked row that belongs to no class at all.
+NO_CLASS = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Verified:
+    """A random sample of rows, with their true labels."""
+
+    rows: Ints
+    labels: Ints
+    confidence: float
+
+    def among(self, sets: Sets) -> Mask:
+        """Which candidates are checked labels."""
+        labels = np.full(len(sets), NO_CLASS)
+        labels[self.rows] = self.labels
+        return sets.are_true(labels)
+
+
+def as_verified(verified: Any, shape: tuple[int, ...]) -> tuple[Ints, Ints]:
+    """The rows and the labels of a `{row: label}` mapping."""
+    if not isinstance(verified, Mapping):
+        raise ClspError("The verified rows must be a mapping, like {row: true label}.")
+    pairs = [[getattr(n, "item", lambda n=n: n)() for n in pair] for pair in verified.items()]
+    bad = [
+        pair[0]
+        for pair in pairs
+        if not all(
+            isinstance(n, Real) and n in range(end) for n, end in zip(pair, shape, strict=True)
+        )
+    ]
+    if bad:
+        raise ClspError(
+            f"Verified rows run from 0 to {shape[0] - 1} and their labels from 0 to "
+            f"{shape[1] - 1}, but see {name_rows(bad)}."
+        )
+    table = np.array(pairs, dtype=np.int64).reshape(-1, 2)
+    return table[:, 0], table[:, 1]

@@ -1,0 +1,120 @@
+"""What a term of evidence is, and how the terms of a model are asked together."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.inputs import Floats, Ints
+from .._core.sets import row_blocks
+
+Rows = slice | Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Some rows to guess the classes of."""
+
+    features: NDArray[Any]
+    """As they were given."""
+    unit: Floats
+    """Standardised, and of length 1."""
+    neighbors: Ints
+    """The nearest training rows of each, without itself."""
+    rows: Rows | None
+    """Which training rows they are. None for new rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """All the rows that a model is fitted on."""
+
+    features: NDArray[Any]
+    unit: Floats
+    neighbors: Ints
+    classes: Ints
+    """The C classes that some set holds. Guesses have a column for each of these, and no other."""
+    shuffled_rows: Ints
+    is_large: bool
+    """True if a costly term should stay out."""
+
+    def examples(self, rows: Rows) -> Examples:
+        return Examples(self.features[rows], self.unit[rows], self.neighbors[rows], rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """The soft labels of one round."""
+
+    table: Any
+    """(n, copies * C), dense or sparse. The copies differ in the rows that they hold out."""
+
+    @cached_property
+    def mean(self) -> Floats:
+        return np.ravel(self.table.sum(axis=0, dtype=np.float64)) / self.table.shape[0]
+
+    @cached_property
+    def variation(self) -> float:
+        """The sum of squares around the mean."""
+        values = self.table.ravel() if isinstance(self.table, np.ndarray) else self.table.data
+        rows = self.table.shape[0]
+        return float(np.square(values).sum(dtype=np.float64) - rows * self.mean @ self.mean)
+
+
+class Term(ABC):
+    """One opinion about the classes. The model learns how far to trust it, on held-out sets."""
+
+    name: str
+
+    def prepare(self, training: Training) -> bool:
+        """Called once, on the model's own copy of the term. False leaves the term out."""
+        return True
+
+    def fit(self, targets: Targets) -> None:  # noqa: B027
+        """Called in every round. A term that does not learn from the sets can ignore it."""
+
+    @abstractmethod
+    def guess(self, examples: Examples) -> Floats:
+        """(rows, copies * C) like the targets, or (rows, C) if the term ignores those.
+
+        The guess for a training row must not use that row's own target.
+        """
+
+    def logits(self, guess: Floats, prior: Floats) -> Iterable[Floats]:
+        """One or more tables of class logits, each of which gets a weight of at least zero."""
+        return [guess]
+
+
+class Evidence:
+    """The terms of one model. The class frequencies are always among them."""
+
+    def __init__(self, terms: Sequence[Term], copies: int, classes: int) -> None:
+        self.terms, self.shape = terms, (copies, classes)
+
+    def blocks(self, rows: int) -> list[slice]:
+        """Small enough for the processor's cache, yet with enough rows for a matrix product."""
+        return row_blocks(rows, min(16 * self.shape[0] * self.shape[1], 2**13))
+
+    def guesses(self, examples: Examples) -> list[Floats]:
+        """One (rows, copies, C) table per term."""
+        rows, (copies, classes) = len(examples.unit), self.shape
+        tables = (np.asarray(term.guess(examples), np.float32) for term in self.terms)
+        return [
+            np.broadcast_to(t.reshape(rows, -1, classes), (rows, copies, classes)) for t in tables
+        ]
+
+    def logits(self, guesses: Sequence[Floats], prior: Floats) -> Iterator[tuple[str, Floats]]:
+        """With the name of their term. One table at a time, because each is large."""
+        for term, guess in zip(self.terms, guesses, strict=True):
+            for table in term.logits(guess, prior):
+                yield term.name, table
+        yield from prior_logits(prior)
+
+
+def prior_logits(prior: Floats) -> list[tuple[str, Floats]]:
+    """Both signs, since weights are not negative."""
+    return [("class frequencies", sign * np.log(prior)) for sign in (1, -1)]

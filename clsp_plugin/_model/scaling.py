@@ -1,0 +1,48 @@
+"""Standardise the columns, so that a column's unit and offset do not matter."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.blocks import each
+from .._core.inputs import Floats
+from .._core.sets import row_blocks
+from .._search.neighbors import unit_rows
+from . import constants
+
+
+class Scaling:
+    def __init__(self, features: NDArray[Any]) -> None:
+        low, high = (end.astype(np.float64) for end in (features.min(axis=0), features.max(axis=0)))
+        # Halves, so that the difference cannot overflow. A constant column always becomes zero.
+        self._middle, reach = low / 2 + high / 2, high / 2 - low / 2
+        self._reach = np.where(reach > 0, np.maximum(reach, np.finfo(float).tiny), np.inf)
+        blocks, rows = _blocks(features), len(features)
+        self._mean = sum(each(lambda b: self._bounded(features[b]).sum(axis=0), blocks)) / rows
+        squares = each(lambda b: np.square(self._centered(features[b])).sum(axis=0), blocks)
+        self._spread = np.maximum(np.sqrt(sum(squares) / rows), 1e-12)
+
+    def apply(self, features: NDArray[Any]) -> Floats:
+        """Unit rows of the standardised columns."""
+        columns, clip = np.empty(features.shape, dtype=np.float32), constants.CLIP
+
+        def fill(block: slice) -> None:
+            columns[block] = (self._centered(features[block]) / self._spread).clip(-clip, clip)
+
+        each(fill, _blocks(features))
+        return unit_rows(columns, out=columns)
+
+    def _bounded(self, rows: NDArray[Any]) -> Floats:
+        return (rows - self._middle) / self._reach
+
+    def _centered(self, rows: NDArray[Any]) -> Floats:
+        return self._bounded(rows) - self._mean
+
+
+def standardized(features: NDArray[Any]) -> Floats:
+    return Scaling(features).apply(features)
+
+
+def _blocks(features: NDArray[Any]) -> list[slice]:
+    return row_blocks(len(features), 16 * features.shape[1])

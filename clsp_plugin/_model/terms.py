@@ -1,0 +1,68 @@
+"""The terms of evidence that every model has."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from .._core.inputs import Floats
+from .._search.neighbors import neighbor_means
+from . import constants
+from .evidence import Examples, Targets, Term, Training
+from .ridge import GaussianKernel, Ridge
+
+
+def default_terms() -> list[Term]:
+    return [LinearRegression(), KernelRegression(), *map(Neighbors, constants.NEIGHBOR_COUNTS)]
+
+
+class LinearRegression(Term):
+    """A ridge regression of the soft labels on the features."""
+
+    name = "linear regression"
+
+    def prepare(self, training: Training) -> bool:
+        self._ridge = Ridge(training.unit)
+        return True
+
+    def fit(self, targets: Targets) -> None:
+        self._ridge.fit(targets)
+
+    def guess(self, examples: Examples) -> Floats:
+        if examples.rows is None:
+            return self._ridge.predict(examples.unit)
+        return self._ridge.leave_one_out(examples.rows)
+
+    def logits(self, guess: Floats, prior: Floats) -> Iterator[Floats]:
+        yield guess
+        positive = np.maximum(guess, 0)
+        for floor in constants.REGRESSION_FLOORS:
+            yield np.log(positive + floor * prior)
+
+
+class KernelRegression(LinearRegression):
+    """The same on the similarities to some random rows, so that class borders can curve."""
+
+    name = "kernel regression"
+
+    def prepare(self, training: Training) -> bool:
+        if training.is_large:
+            return False
+        landmarks = training.unit[training.shuffled_rows[: constants.LANDMARKS]]
+        self._ridge = Ridge(training.unit, GaussianKernel(landmarks))
+        return True
+
+
+class Neighbors(Term):
+    """The mean soft label of the nearest rows."""
+
+    def __init__(self, count: int) -> None:
+        self.name, self._count = f"{count} neighbors", count
+
+    def fit(self, targets: Targets) -> None:
+        self._table = targets.table
+
+    def guess(self, examples: Examples) -> Floats:
+        return neighbor_means(self._table, examples.neighbors[:, : self._count])
+
+    def logits(self, guess: Floats, prior: Floats) -> Iterable[Floats]:
+        return [np.log(guess + constants.NEIGHBOR_FLOOR * prior)]

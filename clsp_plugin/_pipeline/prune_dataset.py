@@ -1,0 +1,70 @@
+"""Pruning as one call in the user's own script."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal, overload
+
+from .._core.declaration import Door
+from .._core.errors import ClspWarning, say
+from .._core.inputs import Mask
+from .._core.isolation import undisturbed
+from .._core.options import to_settings
+from .._core.result import PruneResult
+from .._plugins.adapter import TrainingSet
+from .examples import images_or_features
+from .preflight import check_settings
+from .recording import save_run
+from .run import run
+from .summary import describe, summarize
+
+
+@overload
+def prune_dataset(
+    data: Any, candidates: Any, *, return_result: Literal[False] = False, **options: Any
+) -> Mask: ...
+@overload
+def prune_dataset(
+    data: Any, candidates: Any, *, return_result: Literal[True], **options: Any
+) -> PruneResult: ...
+def prune_dataset(
+    data: Any,
+    candidates: Any,
+    *,
+    true_labels: Any = None,
+    class_names: Sequence[str] | None = None,
+    return_result: bool = False,
+    **options: Any,
+) -> Mask | PruneResult:
+    """Prune the candidate sets of n examples, and return them as a bool (n, C) array.
+
+    Args:
+        data: a torch Dataset whose items are, or start with, an image or a feature vector; or
+            images as an array or a list of arrays, PIL images or paths; or (n, d) features.
+        candidates: as for `prune`.
+        true_labels: only for the printed alpha.
+        class_names: only for messages, the record, and a table of verified rows.
+        return_result: return a `PruneResult` instead of the array.
+        options: the flags by name, such as `method`, `extractor`, `verified` and `out`.
+    """
+    settings = to_settings(options, Door.PRUNE_DATASET)
+    check_settings(settings)
+    with undisturbed():
+        images, features = images_or_features(data)
+        training_set = TrainingSet(
+            candidates=candidates,
+            images=images,
+            features=features,
+            true_labels=true_labels,
+            class_names=class_names,
+        )
+        done = run(training_set, settings)
+        summary = summarize(done)
+        if settings.out is not None:
+            save_run(settings.out, done, summary)
+    for line in describe(summary | {"warnings": []}):
+        say(line)
+    for message in summary["warnings"]:
+        warnings.warn(message, ClspWarning, stacklevel=2)
+    result = replace(done.result, warnings=tuple(summary["warnings"]))
+    return result if return_result else result.candidates

@@ -1,0 +1,125 @@
+"""The built-in step's methods: search, estimate, and decide by a rule."""
+
+from dataclasses import astuple
+from pathlib import Path
+
+import numpy as np
+
+from .._core.errors import ClspError
+from .._core.estimate import Estimate
+from .._core.inputs import Ints, Mask, read_only
+from .._core.keys import digest
+from .._core.result import PruneResult
+from .._model import label_model
+from .._model.scaling import standardized
+from .._rules import budget, cautions, guarantee, vote
+from .._rules.presets import CAUTIOUS
+from .._search import neighbors
+from .._search.graph import Graph
+from .dataset import PartialLabelDataset
+
+# Raise auto's whenever its results change, through the model or the rule. vote's never do.
+REVISIONS = {"auto": 3, "vote": 1}
+
+
+def require_feasible(dataset: PartialLabelDataset) -> None:
+    """Refuse all that can be refused before the slow extraction."""
+    if dataset.feature_source.are_ready:
+        _ = dataset.features  # a mismatch with the sets would explain any other fault
+    settings, graph, verified = dataset.settings, dataset.given_graph, dataset.verified
+    neighbors.require_enough_rows(settings.k, len(dataset))
+    if graph and (settings.k or 0) > (most := graph.neighbors.shape[1]):
+        raise ClspError(f"k is {settings.k}, but some rows have {most} neighbors. Lower k.")
+    if verified:
+        checked = len(verified.rows)
+        guarantee.require_enough(len(dataset), checked, settings.max_error, verified.confidence)
+
+
+def result_key(dataset: PartialLabelDataset) -> bytes:
+    # An option that names a file counts by what was read from it.
+    options = dataset.settings.affecting_the_result() | {
+        "verified": dataset.verified and digest(*astuple(dataset.verified)),
+        "neighbors": dataset.given_graph and digest(dataset.given_graph.neighbors),
+    }
+    values = [one.read_bytes() if isinstance(one, Path) else one for one in options.values()]
+    return digest(_data_key(dataset), neighbors.REVISION, list(options), *values)
+
+
+def _data_key(dataset: PartialLabelDataset) -> bytes:
+    sets = dataset.sets
+    return digest(dataset.features, sets.rows, sets.labels, sets.shape, REVISIONS)
+
+
+def apply_method(dataset: PartialLabelDataset) -> PruneResult:
+    sets, settings, verified = dataset.sets, dataset.settings, dataset.verified
+    is_vote = settings.method == "vote"
+    k = (settings.k or CAUTIOUS.k) if is_vote else label_model.NEIGHBORS
+    graph = dataset.given_graph or _search(dataset, k)
+    estimate = _estimate(dataset, graph)
+    nearest = graph.neighbors[:, :k]
+    votes = vote.down_votes(sets, nearest)
+
+    tau = CAUTIOUS.tau if settings.tau is None else settings.tau
+    kept = vote.keep_by_vote(sets, votes, tau) if is_vote else _keep_by_auto(dataset, estimate)
+    risks = budget.risks(sets, kept, estimate.probabilities, verified.rows if verified else ())
+    doubts = cautions.doubts(estimate, len(sets))
+    warnings = [
+        *(
+            cautions.about_sample(sets, estimate, verified)
+            if verified
+            else cautions.about_estimate(doubts, estimate, settings)
+        ),
+        *cautions.about_suspects(estimate, len(sets), settings),
+        *cautions.about_losses(sets, risks, estimate.probabilities, settings),
+    ]
+    return PruneResult(
+        method=settings.method,
+        revision=REVISIONS[settings.method],
+        before=sets,
+        after=sets.where(kept),
+        estimated_error=budget.expected_error(sets, risks),
+        reliable=not doubts,
+        suspect_rows=read_only(estimate.suspect_rows),
+        candidate_probabilities=estimate.probabilities,
+        candidate_votes=votes,
+        k=nearest.shape[1],
+        tau=tau if is_vote else None,
+        max_error=None if is_vote else settings.max_error,
+        guarantee=verified,
+        neighbors=read_only(nearest),
+        search=graph.route,
+        recall=graph.recall,
+        warnings=tuple(warnings),
+    )
+
+
+def _search(dataset: PartialLabelDataset, k: int) -> Graph:
+    """The paper's rule compares the features as they are, and auto standardises them."""
+    where = dataset.settings.search, dataset.device, dataset.cache
+    if dataset.settings.method == "vote":
+        depth = neighbors.depth_for_votes(k, len(dataset))
+        return neighbors.graph_of(dataset.features, neighbors.unit_rows, depth, *where)
+    return neighbors.graph_of(dataset.features, standardized, k, *where)
+
+
+def _estimate(dataset: PartialLabelDataset, graph: Graph) -> Estimate:
+    sets, quick = dataset.sets, dataset.settings.method == "vote"
+    if sets.sizes.max() == 1:
+        return Estimate(np.ones(len(sets), np.float32), np.arange(0), informative=False)
+    nearest: Ints = graph.neighbors[:, : label_model.NEIGHBORS]
+    key = digest(_data_key(dataset), nearest, quick)
+    with dataset.cache.slot("estimates", Estimate, key) as slot:
+        if slot.value is None:
+            model = label_model.LabelModel(quick=quick).fit(dataset.features, sets, nearest)
+            slot.value = model.estimate
+        return slot.value
+
+
+def _keep_by_auto(dataset: PartialLabelDataset, estimate: Estimate) -> Mask:
+    sets, max_error = dataset.sets, dataset.settings.max_error
+    if dataset.verified:
+        order, _ = budget.removal_order(sets, estimate.probabilities, max_error)
+        return guarantee.keep_certified(sets, order, dataset.verified, max_error)
+    if not estimate.informative:
+        return np.ones(len(sets.rows), dtype=bool)
+    return budget.keep_within_budget(sets, estimate.probabilities, max_error)
