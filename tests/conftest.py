@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from clsp_plugin import hookimpl
 from clsp_plugin._formats.options import ReadOptions
 from clsp_plugin._formats.reading import read_source
+from clsp_plugin._plugins.registry import installed
 
 from .helpers import HOSTS
 
@@ -37,6 +39,18 @@ def usable_transformers():
     from .models import require_transformers
 
     require_transformers()
+
+
+@pytest.fixture
+def add_step():
+    """Register a function of the dataset as a pruning step, for one test."""
+
+    def add(name, function):
+        step = hookimpl(lambda dataset: function(dataset))
+        installed().add(name, type("Plugin", (), {"preprocess_candidates": staticmethod(step)}))
+
+    yield add
+    installed.cache_clear()
 
 
 @pytest.fixture

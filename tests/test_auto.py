@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clsp_plugin import ClspError, ClspWarning, evaluate, prune
-from clsp_plugin._pipeline import prune as methods
 
 from .helpers import clusters
 
@@ -45,7 +44,6 @@ def test_a_larger_budget_removes_more_and_none_removes_nothing():
 
 def test_it_is_deterministic_and_draws_from_no_global_generator():
     first = prune(FEATURES, SETS).probabilities
-    methods._last.clear()
     np.random.seed(1)
     state = torch.manual_seed(1).get_state()
     assert np.array_equal(prune(FEATURES, SETS).probabilities, first)

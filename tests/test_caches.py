@@ -2,19 +2,22 @@ import shutil
 import subprocess
 import sys
 import textwrap
+import threading
+from dataclasses import asdict
 
 import numpy as np
 import pytest
 
-from clsp_plugin import Extractor, PartialLabelDataset
-from clsp_plugin._core.options import Settings
-from clsp_plugin._core.sets import Sets
+from clsp_plugin import Extractor, prune, prune_dataset
+from clsp_plugin._core.cache import DiskCache
+from clsp_plugin._core.metrics import Scores
 from clsp_plugin._features.extract import extract
 from clsp_plugin._features.images import Images
-from clsp_plugin._pipeline.prune import Request
-from clsp_plugin._plugins import builtin, result_cache
+from clsp_plugin._plugins import methods
 
 from .helpers import SAMPLES, clusters, python
+
+pytestmark = pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")
 
 IMAGES = np.random.default_rng(0).integers(1, 256, (70, 6, 6), dtype=np.uint8)
 
@@ -70,10 +73,7 @@ def test_a_damaged_shard_is_recomputed(cache, damage):
 
 def test_an_unwritable_cache_only_warns(cache, capsys):
     cache.write_text("a file where the folder should be")
-    dataset = PartialLabelDataset(
-        np.ones((70, 2)), images=IMAGES, settings=Settings(extractor="pixels", k=3)
-    )
-    assert builtin.preprocess_candidates(dataset).candidates.shape == (70, 2)
+    assert prune_dataset(IMAGES, np.ones((70, 2)), extractor="pixels", k=3).shape == (70, 2)
     assert "CLSP_CACHE_DIR" in capsys.readouterr().err
 
 
@@ -123,31 +123,44 @@ def test_a_cached_run_needs_no_network_and_a_missing_model_is_explained(tmp_path
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_results_are_cached_on_inputs_and_settings(cache, monkeypatch, damage):
-    calls = []
-    real = result_cache.run_method
-    monkeypatch.setattr(result_cache, "run_method", lambda *a: calls.append(a) or real(*a))
-    features, mask, _ = clusters()
-    sets = Sets.of(mask)
-
-    def cached(features, sets, settings):
-        return result_cache.cached_result(features, Request(sets, settings))
-
-    first = cached(features, sets, Settings(k=5))
-    again = cached(features, sets, Settings(k=5, seed=3))
+def test_results_are_cached_on_their_inputs(cache, monkeypatch, damage):
+    calls, real = [], methods.apply_method
+    monkeypatch.setattr(methods, "apply_method", lambda data: calls.append(1) or real(data))
+    features, sets, labels = clusters()
+    options = {"max_error": 0.1, "verified": dict(enumerate(labels[:90])), "return_result": True}
+    first, again = (prune_dataset(features, sets, **options) for _ in range(2))
     assert len(calls) == 1
-    for name, value in vars(first).items():
-        assert getattr(again, name) is value or np.array_equal(getattr(again, name), value)
+    np.testing.assert_equal(asdict(again), asdict(first))
 
-    (file,) = cache.glob("results*/*.npz")
-    file.write_bytes(damage(file.read_bytes()))
-    again = cached(features, sets, Settings(k=5))
-    assert np.array_equal(again.candidates, first.candidates)
-    cached(features, sets, Settings(k=6))
-    cached(features, sets, Settings(k=5, tau=0.5))
-    cached(features[::-1], sets, Settings(k=5))
-    cached(features, Sets.of(mask[::-1]), Settings(k=5))
-    assert len(calls) == 6
+    for file in cache.glob("*/*.npz"):
+        file.write_bytes(damage(file.read_bytes()))
+    np.testing.assert_equal(asdict(prune_dataset(features, sets, **options)), asdict(first))
+    prune_dataset(features[::-1], sets, **options)
+    prune_dataset(features, sets[::-1], **options)
+    assert len(calls) == 4
+    assert not list(cache.rglob("*.lock"))
+
+
+def test_a_run_waits_only_for_one_that_needs_the_same_result():
+    with DiskCache().slot("results", Scores, b"\x10one") as first:
+        other = DiskCache().slot("results", Scores, b"\x10other")
+        first.value = Scores(0, 0, 0)
+
+        def use_other():
+            with other as slot:
+                slot.value = Scores(1, 1, 1)
+
+        (thread := threading.Thread(target=use_other, daemon=True)).start()
+        thread.join(timeout=60)
+        assert not thread.is_alive()
+
+
+def test_a_changed_result_does_not_reach_the_cache():
+    features, sets, _ = clusters()
+    cache = {}
+    expected = prune(features, sets, cache=cache).candidates.copy()
+    prune(features, sets, cache=cache).candidates[:] = True
+    assert np.array_equal(prune(features, sets, cache=cache).candidates, expected)
 
 
 def test_a_version_1_feature_cache_still_opens(cache):

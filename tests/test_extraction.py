@@ -229,6 +229,32 @@ def test_shares_are_extracted_side_by_side_and_then_found_whole(monkeypatch):
     assert sum(corners.sizes) == 70
 
 
+class Texts(list):
+    """Inputs that are not images."""
+
+    noun, probe, are_files = "text", "probe", False
+    keys = property(lambda self: [text.encode().ljust(16) for text in self])
+
+    def check(self, rows):
+        pass
+
+    def stream(self, rows, side, wanted):
+        return (self[row] for row in rows)
+
+
+def test_extraction_and_its_cache_serve_other_inputs_than_images():
+    seen = []
+
+    def encode(batch):
+        seen.extend(batch)
+        return [[len(text), text.count("a")] for text in batch]
+
+    for texts in (["a", "banana"], ["banana", "fig", "a"]):
+        features = extract(Texts(texts), Extractor("letters", lambda: encode), "letters").features
+    assert features.tolist() == [[6, 3], [3, 0], [1, 1]]
+    assert seen == ["probe", "a", "banana", "probe", "fig"]
+
+
 def test_only_abandoned_partial_files_are_removed(cache):
     run(IMAGES[:1], Corners())
     (shard,) = cache.rglob("*.npz")

@@ -6,7 +6,8 @@ import pytest
 
 from clsp_plugin import ClspError, ClspWarning, evaluate, prune, sample_to_verify
 from clsp_plugin._core.sets import Sets
-from clsp_plugin._rules.guarantee import Verified, keep_certified, require_enough
+from clsp_plugin._core.verified import Verified
+from clsp_plugin._rules.guarantee import keep_certified, require_enough
 
 from .helpers import clusters
 
@@ -32,10 +33,12 @@ def test_the_guarantee_is_exact_over_every_possible_sample():
 @pytest.mark.parametrize("useless", [False, True])
 def test_alpha_rarely_exceeds_the_budget(useless):
     features = np.random.default_rng(0).permutation(FEATURES) if useless else FEATURES
-    scores = []
+    scores, cache = [], {}
     for seed in range(100):
         checked = sample_to_verify(1000, 200, seed=seed)
-        result = prune(features, SETS, max_error=0.04, verified=known(checked), confidence=0.9)
+        result = prune(
+            features, SETS, max_error=0.04, verified=known(checked), confidence=0.9, cache=cache
+        )
         assert np.array_equal(result.candidates[checked], np.eye(5)[LABELS[checked]])
         rest = np.delete(np.arange(1000), checked)
         scores.append(evaluate(SETS[rest], result.candidates[rest], LABELS[rest]))

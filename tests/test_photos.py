@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from clsp_plugin import ClspError, Extractor
-from clsp_plugin._core.cache import digest
+from clsp_plugin._core.keys import digest
 from clsp_plugin._features import photos
 from clsp_plugin._features.extract import extract
 from clsp_plugin._features.images import Images

@@ -1,32 +1,43 @@
+"""Pruning steps of other packages, alone and beside the built-in one."""
+
+import json
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from clsp_plugin import ClspError, PartialLabelDataset, TrainingSet, hookimpl, prune
+from clsp_plugin import (
+    ClspError,
+    PartialLabelDataset,
+    TrainingSet,
+    evaluate,
+    hookimpl,
+    prune,
+    prune_dataset,
+)
 from clsp_plugin._core.options import Settings
-from clsp_plugin._pipeline.run import prune_training_set
-from clsp_plugin._pipeline.summary import summarize
+from clsp_plugin._pipeline.run import run
+from clsp_plugin._plugins import builtin
 from clsp_plugin._plugins.registry import installed
 
-from .helpers import clusters
+from .helpers import clusters, read_record
+
+pytestmark = pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")
 
 FEATURES, SETS, LABELS = clusters()
+VOTE = {"k": 20, "tau": 0.3}
+CHECKED = {"max_error": 0.05, "verified": dict(enumerate(LABELS[:100]))}
 
 
 @pytest.fixture
-def add_step():
-    def add(name, function):
-        step = hookimpl(lambda dataset: function(dataset))
-        installed().add(name, type("Plugin", (), {"preprocess_candidates": staticmethod(step)}))
+def prune_with(tmp_path):
+    def prune_with(*plugins, labels=LABELS, **options):
+        out = tmp_path / "out"
+        prune_dataset(FEATURES, SETS, true_labels=labels, plugins=plugins, out=out, **options)
+        summary, _, pruned = read_record(out)
+        return summary, pruned
 
-    yield add
-    installed.cache_clear()
-
-
-def prune_with(*plugins, labels=LABELS, **options):
-    data = TrainingSet(candidates=SETS, features=FEATURES, true_labels=labels)
-    return prune_training_set(data, Settings(plugins=plugins, **{"k": 20, "tau": 0.3} | options))
+    return prune_with
 
 
 def without_class_zero(dataset):
@@ -35,22 +46,86 @@ def without_class_zero(dataset):
     return sets
 
 
-@pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")
-def test_each_step_sees_the_one_before(add_step):
+def test_each_step_sees_the_one_before(add_step, prune_with):
     seen = []
     add_step("first", without_class_zero)
     add_step("last", lambda dataset: seen.append(dataset.candidates))
-    run = prune_with("first", "clsp", "last")
+    _, pruned = prune_with("first", "clsp", "last", **VOTE)
     start = without_class_zero(SimpleNamespace(candidates=SETS))
-    expected = prune(FEATURES, start, k=20, tau=0.3).candidates
+    expected = prune(FEATURES, start, **VOTE).candidates
     assert np.array_equal(seen[0], expected)
-    assert np.array_equal(run.pruned, expected)
+    assert np.array_equal(pruned, expected)
 
 
-def test_a_step_runs_only_when_named_and_never_in_the_baseline(add_step):
+def test_a_step_runs_only_when_named_and_never_in_the_baseline(add_step, prune_with):
     add_step("idle", lambda dataset: 1 / 0)
-    assert [step.name for step in prune_with("clsp").steps] == ["clsp"]
-    assert np.array_equal(prune_with("idle", "clsp", method="none").pruned, SETS)
+    assert [step["name"] for step in prune_with("clsp")[0]["steps"]] == ["clsp"]
+    assert np.array_equal(prune_with("idle", "clsp", method="none")[1], SETS)
+
+
+@pytest.mark.parametrize("options", [{}, VOTE, CHECKED], ids=["auto", "vote", "verified"])
+def test_the_built_in_step_under_another_name_writes_the_same_record(
+    add_step, tmp_path, monkeypatch, options
+):
+    add_step("other", builtin.preprocess_candidates)
+    records = []
+    for name in ("clsp", "other"):
+        monkeypatch.setenv("CLSP_CACHE_DIR", str(tmp_path / f"cache of {name}"))
+        prune_dataset(FEATURES, SETS, plugins=name, out=(out := tmp_path / name), **options)
+        summary = json.loads((out / "summary.json").read_text())
+        assert summary["steps"][0].pop("name") == summary["settings"].pop("plugins")[0] == name
+        del summary["seconds"], summary["settings"]["out"]
+        arrays = [dict(np.load(out / file)) for file in ("candidates.npz", "evidence.npz")]
+        records.append([summary, arrays, (out / "report.html").read_bytes()])
+    np.testing.assert_equal(*records)
+    assert "probabilities" in arrays[1]
+
+
+def by_chance(dataset):
+    scores = np.random.default_rng(0).random(dataset.candidates.shape) * dataset.candidates
+    return scores == scores.max(axis=1, keepdims=True)
+
+
+def in_place(dataset):
+    result = prune(dataset.features, dataset.candidates, **VOTE)
+    result.candidates[:] = by_chance(result)
+    return result
+
+
+@pytest.mark.parametrize("steps", ["clsp,reckless", "reckless,clsp", "in place"])
+def test_the_estimate_describes_the_final_sets(add_step, prune_with, steps):
+    add_step("reckless", by_chance)
+    add_step("in place", in_place)
+    summary, pruned = prune_with(*steps.split(","), labels=None, **VOTE)
+    alpha = evaluate(SETS, pruned, LABELS).alpha
+    assert alpha > 0.2
+    assert summary["estimated_error"] == pytest.approx(alpha, abs=0.02)
+    assert any("Together, the steps seem to remove" in text for text in summary["warnings"])
+
+
+def test_no_guarantee_is_claimed_for_what_another_step_removed(add_step, prune_with):
+    def tampering(dataset):
+        result = builtin.preprocess_candidates(dataset)
+        result.candidates[:] = by_chance(dataset)
+        return result
+
+    add_step("reckless", by_chance)
+    add_step("tampering", tampering)
+    with pytest.raises(ClspError, match="cannot cover other steps"):
+        prune_with("clsp", "reckless", **CHECKED)
+    for name in ("reckless", "tampering"):
+        summary, _ = prune_with(name, **CHECKED)
+        assert summary["guarantee"] is None
+        assert any("There is no guarantee" in text for text in summary["warnings"])
+
+
+def test_a_result_without_an_estimate_says_so(add_step):
+    add_step("reckless", by_chance)
+    result = prune_dataset(FEATURES, SETS, plugins="reckless", return_result=True)
+    assert (result.method, result.reliable, result.candidates.sum()) == ("custom", False, 300)
+    assert np.isnan(result.estimated_error) and "unknown" in repr(result)
+    with pytest.raises(ClspError, match="gave no probabilities"):
+        _ = result.probabilities
 
 
 def overwrite(dataset):
@@ -65,13 +140,14 @@ def overwrite(dataset):
         (lambda d: d.candidates & (np.arange(300) != 7)[:, None], "emptied row 7"),
         (lambda d: "done", "failed"),
         (lambda d: d.true_labels, "failed: AttributeError"),
+        (lambda d: prune(d.features, d.candidates, k=999), "failed: ClspError.*Lower k"),
         (overwrite, "failed: ValueError.*read-only"),
     ],
 )
-def test_the_step_that_breaks_the_contract_is_named(add_step, step, message):
+def test_the_step_that_breaks_the_contract_is_named(add_step, prune_with, step, message):
     add_step("rogue", step)
     with pytest.raises(ClspError, match=f"The plugin 'rogue' {message}"):
-        prune_with("clsp", "rogue")
+        prune_with("clsp", "rogue", **VOTE)
 
 
 def test_a_misspelt_hook_is_refused():
@@ -91,23 +167,21 @@ def test_features_are_computed_only_on_use():
         _ = dataset.features
 
 
-def test_true_labels_change_the_report_and_not_the_pruning():
-    right, wrong = prune_with("clsp"), prune_with("clsp", labels=(LABELS + 1) % 5)
-    assert np.array_equal(right.pruned, wrong.pruned)
-    assert summarize(right)["alpha"] == 0
-    assert "removed the true label from" in " ".join(summarize(wrong)["warnings"])
-    assert summarize(prune_with("clsp", labels=None))["alpha"] is None
+def test_true_labels_change_the_report_and_not_the_pruning(prune_with):
+    right, pruned = prune_with("clsp", **VOTE)
+    wrong, again = prune_with("clsp", labels=(LABELS + 1) % 5, **VOTE)
+    assert np.array_equal(pruned, again)
+    assert right["alpha"] == 0
+    assert "removed the true label from" in " ".join(wrong["warnings"])
+    assert prune_with("clsp", labels=None, **VOTE)[0]["alpha"] is None
 
 
 def test_a_starved_class_is_named_with_or_without_true_labels(add_step):
     add_step("starve", lambda d: d.candidates & (np.arange(3) != 0))
+    options = {"class_names": ["cat", "dog", "emu"], "plugins": "starve", "return_result": True}
     for labels, note in [(None, "left in 0 of 30 sets"), (LABELS[:30] % 3, "lost 12 of its 12")]:
-        data = TrainingSet(
-            candidates=np.ones((30, 3)), class_names=["cat", "dog", "emu"], true_labels=labels
-        )
-        summary = summarize(prune_training_set(data, Settings(plugins=("starve",))))
-        assert summary["method"] == "custom"
-        assert f"starved class cat ({note}" in summary["warnings"][-1]
+        result = prune_dataset(FEATURES[:30], np.ones((30, 3)), true_labels=labels, **options)
+        assert f"starved class cat ({note}" in result.warnings[-1]
 
 
 @pytest.mark.parametrize(
@@ -118,5 +192,5 @@ def test_vote_takes_the_paper_setting_of_a_known_dataset(rows, options, expected
     data = TrainingSet(
         candidates=SETS[:rows], features=FEATURES[:rows], dataset="cifar10", generator="uniform"
     )
-    result = prune_training_set(data, Settings(method="vote", **options)).result
+    result = run(data, Settings(method="vote", **options)).result
     assert (result.k, result.tau) == expected

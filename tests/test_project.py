@@ -1,11 +1,11 @@
 """The layout, the declared bounds and the docs stay true."""
 
-import ast
 import configparser
 import dataclasses
 import importlib
 import re
 import shlex
+import shutil
 
 import pytest
 
@@ -16,21 +16,6 @@ from clsp_plugin._core.options import Settings
 from .helpers import ROOT, python
 from .upstream.cases import SCRIPTS
 
-LAYERS = [
-    "_core",
-    "_search",
-    "_model",
-    "_rules",
-    "_features",
-    "_plugins",
-    "_records",
-    "_runs",
-    "_formats",
-    "_host",
-    "_compare",
-    "_bench",
-    "_cli",
-]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
@@ -38,13 +23,25 @@ def python_blocks(page):
     return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
 
 
-def test_imports_point_one_way():
-    for level, layer in enumerate(LAYERS):
-        for file in (ROOT / "clsp_plugin" / layer).rglob("*.py"):
-            for node in ast.walk(ast.parse(file.read_text())):
-                if isinstance(node, ast.ImportFrom) and node.module:
-                    above = {*LAYERS[level + 1 :], "clsp_adapters"}
-                    assert node.module.partition(".")[0] not in above, file
+@pytest.mark.parametrize(
+    ("file", "line"),
+    [
+        (None, ""),
+        ("_core/sets.py", "from clsp_plugin._rules import vote"),
+        ("_model/terms.py", "import clsp_plugin._cli"),
+        ("_host/host.py", "import clsp_adapters.pico"),
+        ("_plugins/hookspecs.py", "from .dataset import PartialLabelDataset"),
+    ],
+)
+def test_the_import_check_fails_on_a_planted_import(tmp_path, file, line):
+    pytest.importorskip("importlinter")
+    shutil.copytree(ROOT / "clsp_plugin", tmp_path / "clsp_plugin")
+    if file:
+        with (tmp_path / "clsp_plugin" / file).open("a") as source:
+            print(line, file=source)
+    check = "from importlinter.cli import lint_imports_command as check; check()"
+    done = python(tmp_path, "-c", check, "--config", ROOT / "pyproject.toml", ok=not file)
+    assert ("BROKEN" in done.stdout) == bool(file)
 
 
 def test_every_public_name_loads_and_is_documented():

@@ -145,7 +145,6 @@ def test_an_old_result_does_not_pass_for_that_of_a_failed_run(clsp):
         ("--images . --names-in none", "--names-in"),
         ("--features features.npy --separator none", "every set has one label"),
         ("--layout vote", "Did you mean votes?"),
-        ("--confidence 0.99", "Give --verified too"),
         ("--out pruned.csv", "--out names a folder"),
     ],
 )

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from clsp_plugin._cli import main
 from clsp_plugin._core.sets import Sets
 from clsp_plugin._features.images import Images
 from clsp_plugin._pipeline.recording import make_thumbnails
-from clsp_plugin._records.record import Evidence, Record, read_record
+from clsp_plugin._records.record import Details, Record, read_record, write_record
 from clsp_plugin._records.report import write_report
 
 from .helpers import FAST, SAMPLES, clusters, python
@@ -65,7 +66,7 @@ def column(page, table, place):
 
 def test_the_page_shows_the_runs_figures(record, show):
     page, saved = show(record / "report.html"), read_record(record)
-    pruned = saved.sets.dense(saved.kept)
+    pruned = saved.after.dense()
     assert page.inner_text("#size") == f"{SETS.sum(1).mean():.2f} → {pruned.sum(1).mean():.2f}"
     lost = SETS[np.arange(len(SETS)), LABELS] & ~pruned[np.arange(len(SETS)), LABELS]
     assert page.inner_text("#alpha") == f"{lost.mean():.2%}"
@@ -92,11 +93,11 @@ def test_the_pairs_are_those_that_stay_together(tmp_path, show):
 
 def test_examples_stand_beside_their_neighbors(record, show):
     page, saved = show(record / "report.html"), read_record(record)
-    risks = np.bincount(saved.sets.rows, saved.evidence.probabilities * ~saved.kept)
+    risks = np.bincount(saved.before.rows, saved.details.probabilities * ~saved.kept)
     for section, row in (("#riskiest", risks.argmax()), ("#suspects", 30)):
         images = page.locator(f"{section} .example", has=page.locator(f".own [alt='Row {row}']"))
         shown = images.locator("img").evaluate_all("all => all.map(i => [i.alt, i.naturalWidth])")
-        assert shown == [[f"Row {one}", 4] for one in (row, *saved.evidence.neighbors[row])]
+        assert shown == [[f"Row {one}", 4] for one in (row, *saved.details.neighbors[row])]
     last = page.locator("#riskiest .example").last
     assert not last.is_visible()
     page.click("#riskiest summary")
@@ -140,10 +141,12 @@ def test_the_report_of_50000_noisy_photos_in_many_classes_is_under_5_mb(record, 
     summary = read_record(record).summary | {"rows": rows, "classes": classes, "class_names": names}
     big = Record(
         summary=summary | {"suspect_rows": list(range(0, rows, 2))},
-        sets=sets,
-        kept=np.diff(sets.rows, prepend=-1) + random.integers(2, size=len(sets.rows)) > 0,
+        before=sets,
+        after=sets.where(
+            np.diff(sets.rows, prepend=-1) + random.integers(2, size=len(sets.rows)) > 0
+        ),
         row_names=["x" * 300] * rows,
-        evidence=Evidence(
+        details=Details(
             probabilities=random.random(len(sets.rows)) / 8,
             votes=random.integers(50, size=len(sets.rows)),
             k=50,
@@ -165,13 +168,32 @@ def test_explain_shows_the_votes_of_one_row(record, capsys):
     assert main(["explain", str(record), str(row)]) == 0
     printed = capsys.readouterr().out
     (line,) = (x for x in printed.splitlines() if "rare" in x and " of 60" in x)
-    support = 60 - saved.sets.dense(saved.evidence.votes)[row, 4]
+    support = 60 - saved.before.dense(saved.details.votes)[row, 4]
     assert "removed" in line
     assert f" {support} of 60" in line
     assert "\x1b" not in printed
     assert main(["explain", str(record), "30"]) == 0
     assert "Suspect" in capsys.readouterr().out
     assert main(["explain", str(record), "9999"]) == 2
+
+
+def test_a_record_with_an_added_label_and_no_votes_round_trips(record, tmp_path, capsys):
+    saved = read_record(record)
+    grown, details = saved.after.dense(), Details(probabilities=saved.details.probabilities)
+    grown[30, LABELS[30]] = True
+    write_record(tmp_path / "new", replace(saved, after=Sets.of(grown), details=details), None)
+    again = read_record(tmp_path / "new")
+    assert np.array_equal(again.before.dense(), SETS)
+    assert np.array_equal(again.after.dense(), grown)
+    assert (again.added.rows.tolist(), again.added.labels.tolist()) == ([30], [LABELS[30]])
+    assert (again.details.votes, again.details.neighbors) == (None, None)
+
+    assert main(["report", str(tmp_path / "new")]) == 0
+    assert "(added)</ins>" in (tmp_path / "new/report.html").read_text(encoding="utf-8")
+    capsys.readouterr()
+    assert main(["explain", str(tmp_path / "new"), "30"]) == 0
+    printed = capsys.readouterr().out
+    assert "added" in printed and "Probability" in printed and "Neighbors" not in printed
 
 
 def test_a_damaged_or_newer_record_is_named(record, capsys):

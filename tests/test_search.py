@@ -2,6 +2,7 @@
 
 import sys
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,20 +12,13 @@ import torch
 from clsp_plugin import ClspError, prune, prune_dataset
 from clsp_plugin._core import sets as sets_module
 from clsp_plugin._core.device import Device
-from clsp_plugin._model import rounds
-from clsp_plugin._pipeline import prune as prune_module
+from clsp_plugin._model import constants
 from clsp_plugin._search import cells, exact, faiss_gpu, faiss_routes, gpu, graph, neighbors
 
 from .helpers import clusters, python, read_record, write
 
 pytestmark = pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
-
-
-@pytest.fixture(autouse=True)
-def forget():
-    neighbors._recent.clear()
-    prune_module._last.clear()
 
 
 def by_sorting(unit, k):
@@ -236,12 +230,11 @@ def test_without_clusters_or_without_faiss_the_search_is_exact(
 def test_a_sweep_searches_once(monkeypatch, on_disk):
     searches, find_graph = [], neighbors.find_graph
     monkeypatch.setattr(neighbors, "find_graph", lambda *a: searches.append(a) or find_graph(*a))
+    call = prune_dataset if on_disk else partial(prune, cache={})
     for k, tau, rate in [(5, 0.2, 0.4), (150, 0.2, 0.4), (50, 0.6, 0.4), (50, 0.6, 0.7)]:
-        (prune_dataset if on_disk else prune)(*clusters(rate=rate)[:2], k=k, tau=tau)
-        if on_disk:
-            neighbors._recent.clear()
+        call(*clusters(rate=rate)[:2], k=k, tau=tau)
     assert len(searches) == 1
-    (prune_dataset if on_disk else prune)(*clusters(seed=1)[:2], k=5)
+    call(*clusters(seed=1)[:2], k=5)
     assert len(searches) == 2
 
 
@@ -278,10 +271,9 @@ def test_a_faulty_graph_is_named(own, message):
 
 def test_small_blocks_and_sparse_targets_give_the_same_estimate(monkeypatch):
     features, sets, _ = clusters(rows=1200, classes=8, spread=1.2)
-    monkeypatch.setattr("clsp_plugin._model.posterior.COPY_CELLS", 0)
+    monkeypatch.setattr(constants, "COPY_CELLS", 0)
     dense = prune(features, sets).probabilities
-    prune_module._last.clear()
-    monkeypatch.setattr(rounds, "MOST_DENSE_CELLS", 0)
+    monkeypatch.setattr(constants, "MOST_DENSE_CELLS", 0)
     monkeypatch.setattr(sets_module, "BLOCK_CELLS", 2**13)
     assert np.abs(prune(features, sets).probabilities - dense).max() < 0.01
 
