@@ -203,7 +203,7 @@ def test_albef(tmp_path):
     assert features(f"albef:{file}@64").shape == (2, 128)
 
 
-def test_albef_downloads_once_and_says_when_it_cannot(tmp_path, monkeypatch):
+def test_albef_downloads_once_and_says_when_it_cannot(tmp_path, monkeypatch, capsys):
     published, tower = tmp_path / "published.pth", albef_tower()
     monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
     monkeypatch.setattr("clsp_plugin._features.loaders.albef.URL", published.as_uri())
@@ -211,8 +211,26 @@ def test_albef_downloads_once_and_says_when_it_cannot(tmp_path, monkeypatch):
         features("albef")
     albef_checkpoint(tower, published)
     assert_matches(features("albef"), albef_forward(tower, photos()))
+    assert (tmp_path / "torch/hub/checkpoints/ALBEF.pth").read_bytes() == published.read_bytes()
+    assert not capsys.readouterr().out
     published.unlink()
     assert_matches(features("albef", photos(9, 9)), albef_forward(tower, photos(9, 9)))
+
+
+@pytest.mark.parametrize("fault", ["code", "cut short"])
+def test_albef_refuses_a_bad_download(tmp_path, monkeypatch, fault):
+    class MakesAFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    published = saved({"model": MakesAFolder()}, tmp_path / "published.pth")
+    if fault == "cut short":
+        published.write_bytes(published.read_bytes()[:100])
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
+    monkeypatch.setattr("clsp_plugin._features.loaders.albef.URL", published.as_uri())
+    with pytest.raises(ClspError, match=r"ALBEF\.pth is .* Delete it .* give albef:FILE"):
+        features("albef")
+    assert not (tmp_path / "ran").exists()
 
 
 TINY_CLIP = {

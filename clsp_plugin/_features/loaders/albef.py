@@ -1,5 +1,7 @@
 """ALBEF's image encoder: a plain ViT, of which the paper takes the class token."""
 
+import sys
+from contextlib import redirect_stdout
 from math import isqrt
 from pathlib import Path
 
@@ -7,10 +9,18 @@ import torch
 from timm.layers import resample_abs_pos_embed
 from timm.models.vision_transformer import VisionTransformer
 
-from ..._core.errors import ClspError, say
+from ..._core.errors import ClspError
 from ..network import Network
 from ..preprocessing import CLIP, Preprocessing
-from .checkpoints import count_blocks, load_strictly, read_weights, under, wrong_layout
+from .checkpoints import (
+    Weights,
+    count_blocks,
+    load_strictly,
+    read_weights,
+    under,
+    weights_in,
+    wrong_layout,
+)
 
 URL = "https://storage.googleapis.com/sfr-pcl-data-research/ALBEF/ALBEF.pth"
 
@@ -19,8 +29,8 @@ _HEAD_WIDTH = 64
 
 
 def load(file: Path | None, size: int | None) -> Network:
-    file, side = file or _download(), size or 224
-    whole = read_weights(file)
+    file, whole = (file, read_weights(file)) if file else _published()
+    side = size or 224
     # With the dot, which leaves out the momentum copy visual_encoder_m.
     weights = under("visual_encoder.", whole)
     if "pos_embed" not in weights:
@@ -43,15 +53,19 @@ def load(file: Path | None, size: int | None) -> Network:
     return Network(model, steps, checkpoint=URL)
 
 
-def _download() -> Path:
-    file = Path(torch.hub.get_dir()) / "checkpoints" / "ALBEF.pth"
-    if not file.exists():
-        say(f"downloading {URL} to {file}")
-        try:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            torch.hub.download_url_to_file(URL, str(file))
-        except OSError as error:
+def _published() -> tuple[Path, Weights]:
+    file = Path(torch.hub.get_dir(), "checkpoints", "ALBEF.pth")
+    try:
+        # Old torch has no weights_only here, so safe_unpickling is what keeps code from running.
+        with redirect_stdout(sys.stderr):  # new torch announces the download on stdout
+            saved = torch.hub.load_state_dict_from_url(URL, map_location="cpu", file_name=file.name)
+    except Exception as error:  # a damaged pickle can raise anything
+        if not file.exists():
             raise ClspError(
                 f"Cannot download {URL} ({error}). Fetch it another way and give albef:FILE."
             ) from error
-    return file
+        raise ClspError(
+            f"{file} is unreadable or damaged, or holds more than tensors; pickled objects are "
+            "never loaded. Delete it to download it again, or give albef:FILE."
+        ) from error
+    return file, weights_in(saved, file)

@@ -50,6 +50,10 @@ def hub_revision(repo: str | None) -> str | None:
 
 def read_weights(file: Path) -> Weights:
     saved = _read_safetensors(file) if file.suffix == ".safetensors" else read_torch(file)
+    return weights_in(saved, file)
+
+
+def weights_in(saved: Any, file: Path) -> Weights:
     if isinstance(saved, Mapping):
         saved = next(
             (saved[key] for key in _WRAPPERS if isinstance(saved.get(key), Mapping)), saved
