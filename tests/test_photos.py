@@ -139,6 +139,25 @@ def test_broken_metadata_does_not_cost_the_picture(saved, tags):
     assert np.array_equal(read(saved(COLOUR, "a.png", exif=tags)), COLOUR)
 
 
+@pytest.mark.parametrize("name", ["a.png", "a.jpg"])
+def test_a_photo_is_turned_though_another_tag_is_damaged(saved, name):
+    # The orientation, then a resolution that is text, which Pillow can read but not write.
+    entries = struct.pack("<HHII", 0x0112, 3, 1, 6) + struct.pack("<HHI4s", 0x011A, 2, 3, b"72")
+    tags = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + entries + bytes(4)
+    expected = np.rot90(read(saved(COLOUR, name)), -1)
+    assert np.array_equal(read(saved(COLOUR, name, exif=tags)), expected)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+def test_the_callers_image_is_turned_once_and_left_as_it_was(saved, name):
+    file = saved(STORED[6](COLOUR).copy(), name, exif=exif(6))
+    with file.open("rb") as stream, Image.open(stream) as image:
+        before = np.array(image), dict(image.getexif())
+        assert np.array_equal(photos.from_pil(image), COLOUR)
+        assert np.array_equal(image, before[0])
+        assert dict(image.getexif()) == before[1]
+
+
 def claiming(file, side):
     """Make the header of a PNG claim another size."""
     data = file.read_bytes()

@@ -6,11 +6,11 @@ A file that cannot be used raises ValueError, whose text is the reason in a few 
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from .pixels import Pixels, to_uint8
 
@@ -18,17 +18,6 @@ MAX_PIXELS = 150_000_000
 MAX_BYTES = 2_000_000_000
 
 File = str | os.PathLike[str]
-
-_ORIENTATION_TAG = 0x0112
-_TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 
 
 def file_bytes(file: File) -> bytes:
@@ -51,7 +40,7 @@ def read_photo(file: File, side: int | None = None) -> Pixels:
 
 
 def from_pil(image: Image.Image) -> Pixels:
-    return (_from_32_bits if image.mode == "F" else _plain)(_upright(image))
+    return (_from_32_bits if image.mode == "F" else _plain)(_upright(image.copy()))
 
 
 def _checked(file: File) -> Path:
@@ -83,13 +72,15 @@ def _reasons() -> Iterator[None]:
 
 
 def _upright(image: Image.Image) -> Image.Image:
-    """Unlike ImageOps.exif_transpose, this survives damaged metadata and copies only to turn."""
-    image.load()
-    turn = None
-    if image.format != "TIFF":  # which Pillow turns as it loads
-        with suppress(Exception):
-            turn = _TURNS.get(image.getexif().get(_ORIENTATION_TAG, 1))
-    return image if turn is None else image.transpose(turn)
+    """Turns `image` itself: a turned copy is lost if Pillow then cannot rewrite its metadata."""
+    image.load()  # so that damaged pixels are not taken for damaged metadata
+    try:
+        ImageOps.exif_transpose(image, in_place=True)
+    except MemoryError:
+        raise
+    except Exception:  # damaged metadata raises many types, and must not cost the picture
+        pass
+    return image
 
 
 def _reveal(image: Image.Image) -> Image.Image:
