@@ -2,11 +2,8 @@
 
 import re
 import unicodedata
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import charset_normalizer
 
 from .._core.errors import ClspError
 from .limits import MOST_TEXT_BYTES, check_unpacked, opening
@@ -15,6 +12,14 @@ BOM = "\ufeff"
 _INVISIBLE = dict.fromkeys(map(ord, f"{BOM}\u200b\u200e\u200f\0"))
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.ASCII)
 _FORMULA = ("=", "+", "-", "@")
+# What spreadsheets and editors save. Among all that chardet knows, rare ones win on short tables.
+_ENCODINGS = (
+    *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *(f"cp{page}" for page in (866, 874, 932, 949, *range(1250, 1259))),
+    *("big5hkscs", "euc_jis_2004", "gb18030", "iso8859-2", "koi8-r", "mac-roman"),
+)
+# Before a NUL, the line end is half of a UTF-16 one.
+_ASCII_LINES = re.compile(rb"^(?:[\t\r -~]+\n(?!\0)){1,1000}", re.MULTILINE)
 
 
 class Decoded(NamedTuple):
@@ -41,23 +46,17 @@ def read_text(path: Path, encoding: str | None) -> Decoded:
 
 
 def _encoding_of(data: bytes) -> str:
-    # A mark or valid UTF-8 is no accident, but guessing by letter frequency can pass them over.
-    for marked in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
-        if data.startswith(BOM.encode(marked)):
-            return marked
-    with suppress(UnicodeDecodeError):
-        if "\0" not in data.decode()[:8]:
-            return "utf-8"
-    fitting = charset_normalizer.from_bytes(data, preemptive_behaviour=False)
-    if (best := fitting.best()) is None:
-        return "utf-8"
-    # Western code pages are hard to tell apart, and Excel writes this one.
-    is_western = any(
-        "cp1252" in one.could_be_from_charset and one.chaos <= best.chaos for one in fitting
+    import chardet
+
+    # Rows of ASCII say nothing, and would drown the one heading or label that has an accent.
+    telling = _ASCII_LINES.sub(b"", data)
+    found = chardet.detect(
+        telling, max_bytes=MOST_TEXT_BYTES, include_encodings=_ENCODINGS, compat_names=False
     )
-    return (
-        "cp1252" if is_western and best.multi_byte_usage == 0 else best.encoding.replace("_", "-")
-    )
+    name = found["encoding"] or "utf-8"  # control characters make it answer "not text"
+    if name in ("utf-16", "utf-32"):  # these codecs would write the copy in our own byte order
+        return f"{name}-le" if data.startswith(b"\xff") else f"{name}-be"
+    return name
 
 
 def as_text(value: Any) -> str:
