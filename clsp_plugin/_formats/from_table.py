@@ -74,7 +74,7 @@ def _find_layout(
     cells = split_cells(values, options.separator, phrases, single=are_votes)
     if len(columns) == 1 and _have_a_place_per_class(cells, options.layout):
         layout = layouts.of_indicator_lists(table, columns[0], cells, classes, first)
-        return layout, f"a place per class in {_span(table, columns)}"
+        return layout, f"multi-hot vectors in {_span(table, columns)}"
 
     examples = _examples(table, roles, options.layout, cells)
     layout = layouts.of_label_cells(table, columns, cells, examples, classes, first)
