@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.stats import binom
 
+from ._core.cache import cache_beside
 from ._core.declaration import as_budget, require_range
 from ._core.errors import ClspError
 from ._core.inputs import Floats, Ints, as_features, as_labels, as_sets
@@ -97,7 +98,8 @@ class _Neighborhoods:
             require_range("k", k, Integral, 1)
             require_enough_rows(k, len(sets))
         depth = depth_for_votes(max(self.ks, default=1), len(sets))
-        self._neighbors = graph_of(as_features(features, len(sets)), unit_rows, depth).neighbors
+        checked, cache = as_features(features, len(sets)), cache_beside(features)
+        self._neighbors = graph_of(checked, unit_rows, depth, cache=cache).neighbors
 
     def votes(self, k: int) -> Ints:
         return down_votes(self._all, self._neighbors[:, :k])[self._chosen]

@@ -46,7 +46,7 @@ def test_it_is_deterministic_and_draws_from_no_global_generator():
     first = prune(FEATURES, SETS).probabilities
     np.random.seed(1)
     state = torch.manual_seed(1).get_state()
-    assert np.array_equal(prune(FEATURES, SETS).probabilities, first)
+    assert np.array_equal(prune(FEATURES.copy(), SETS).probabilities, first)
     assert torch.equal(torch.get_rng_state(), state)
     assert np.random.rand() == np.random.RandomState(1).rand()
 

@@ -157,10 +157,9 @@ def test_a_run_waits_only_for_one_that_needs_the_same_result():
 
 def test_a_changed_result_does_not_reach_the_cache():
     features, sets, _ = clusters()
-    cache = {}
-    expected = prune(features, sets, cache=cache).candidates.copy()
-    prune(features, sets, cache=cache).candidates[:] = True
-    assert np.array_equal(prune(features, sets, cache=cache).candidates, expected)
+    expected = prune(features, sets).candidates.copy()
+    prune(features, sets).candidates[:] = True
+    assert np.array_equal(prune(features, sets).candidates, expected)
 
 
 def test_a_version_1_feature_cache_still_opens(cache):

@@ -189,6 +189,14 @@ def test_an_overflow_falls_back_to_full_precision(capsys):
     assert capsys.readouterr().err.count("continuing in float32") == 1
 
 
+def test_a_plugins_extractor_may_take_gradients():
+    def encode(batch):
+        pixels = torch.tensor(np.array(batch)).float().requires_grad_()
+        return torch.autograd.grad(pixels.square().sum(), pixels)[0].flatten(1)[:, :4]
+
+    assert np.array_equal(run(IMAGES, encode), 2.0 * CORNERS)
+
+
 def test_a_scripts_autocast_does_not_reach_the_features():
     exact = run(IMAGES, linear_network(1, half=False), "reference")
     with torch.autocast("cpu"):

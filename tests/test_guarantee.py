@@ -33,12 +33,10 @@ def test_the_guarantee_is_exact_over_every_possible_sample():
 @pytest.mark.parametrize("useless", [False, True])
 def test_alpha_rarely_exceeds_the_budget(useless):
     features = np.random.default_rng(0).permutation(FEATURES) if useless else FEATURES
-    scores, cache = [], {}
+    scores = []
     for seed in range(100):
         checked = sample_to_verify(1000, 200, seed=seed)
-        result = prune(
-            features, SETS, max_error=0.04, verified=known(checked), confidence=0.9, cache=cache
-        )
+        result = prune(features, SETS, max_error=0.04, verified=known(checked), confidence=0.9)
         assert np.array_equal(result.candidates[checked], np.eye(5)[LABELS[checked]])
         rest = np.delete(np.arange(1000), checked)
         scores.append(evaluate(SETS[rest], result.candidates[rest], LABELS[rest]))

@@ -111,9 +111,10 @@ def test_a_term_of_evidence_joins_without_an_edit_to_the_model(model):
     assert informed.predict_proba(NEW).shape == (300, 7)
 
 
-def test_nothing_of_a_fit_outlives_its_result():
-    result = prune(FEATURES, SETS.dense())
+def test_nothing_of_a_fit_outlives_the_callers_data():
+    features = FEATURES.copy()
+    result = prune(features, SETS.dense())
     held = [weakref.ref(one) for one in (result.candidate_probabilities, result.neighbors.base)]
-    del result
+    del result, features
     gc.collect()
     assert [one() for one in held] == [None, None]

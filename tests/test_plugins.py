@@ -119,6 +119,24 @@ def test_no_guarantee_is_claimed_for_what_another_step_removed(add_step, prune_w
         assert any("There is no guarantee" in text for text in summary["warnings"])
 
 
+def test_a_step_with_features_of_its_own_is_recorded_truly(add_step, tmp_path):
+    add_step("own", lambda dataset: prune(FEATURES, dataset.candidates, **VOTE))
+    add_step("partly", lambda dataset: prune(FEATURES, without_class_zero(dataset), **VOTE))
+    unreadable = ["no such file.png"] * 300
+    own = prune_dataset(unreadable, SETS, plugins="own", return_result=True)
+    assert (own.method, own.estimated_error) == (
+        "vote",
+        prune(FEATURES, SETS, **VOTE).estimated_error,
+    )
+    partly = prune_dataset(unreadable, SETS, plugins="partly", return_result=True)
+    assert np.isnan(partly.estimated_error)
+    assert any("The error is unknown" in text for text in partly.warnings)
+    for plugins, expected in [("own", ("vote", None)), ("own,clsp", ("auto", "given"))]:
+        prune_dataset(FEATURES, SETS, plugins=plugins, out=tmp_path)
+        summary = read_record(tmp_path)[0]
+        assert (summary["method"], summary["features"]) == expected
+
+
 def test_a_result_without_an_estimate_says_so(add_step):
     add_step("reckless", by_chance)
     result = prune_dataset(FEATURES, SETS, plugins="reckless", return_result=True)

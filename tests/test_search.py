@@ -2,7 +2,6 @@
 
 import sys
 import tracemalloc
-from functools import partial
 
 import numpy as np
 import pytest
@@ -230,9 +229,10 @@ def test_without_clusters_or_without_faiss_the_search_is_exact(
 def test_a_sweep_searches_once(monkeypatch, on_disk):
     searches, find_graph = [], neighbors.find_graph
     monkeypatch.setattr(neighbors, "find_graph", lambda *a: searches.append(a) or find_graph(*a))
-    call = prune_dataset if on_disk else partial(prune, cache={})
+    features = clusters()[0]
+    call = prune_dataset if on_disk else prune
     for k, tau, rate in [(5, 0.2, 0.4), (150, 0.2, 0.4), (50, 0.6, 0.4), (50, 0.6, 0.7)]:
-        call(*clusters(rate=rate)[:2], k=k, tau=tau)
+        call(features[:], clusters(rate=rate)[1], k=k, tau=tau)
     assert len(searches) == 1
     call(*clusters(seed=1)[:2], k=5)
     assert len(searches) == 2
@@ -275,7 +275,7 @@ def test_small_blocks_and_sparse_targets_give_the_same_estimate(monkeypatch):
     dense = prune(features, sets).probabilities
     monkeypatch.setattr(constants, "MOST_DENSE_CELLS", 0)
     monkeypatch.setattr(sets_module, "BLOCK_CELLS", 2**13)
-    assert np.abs(prune(features, sets).probabilities - dense).max() < 0.01
+    assert np.abs(prune(features.copy(), sets).probabilities - dense).max() < 0.01
 
 
 def test_the_number_of_threads_does_not_change_the_result(tmp_path):

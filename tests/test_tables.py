@@ -168,6 +168,7 @@ CODE_PAGES = [
     ("cp1252", "Bär,Löwe,Möwe,Kröte,Hund,Katze,Eichhörnchen,Strauß"),
     ("cp1252", "pájaro,camión,avión,araña,perro,gato,ratón,león"),
     ("cp1252", "men\u2019s shoe,cat,dog,T\u2013shirt,truck,ship,horse,frog"),
+    ("cp1252", "éléphant,chèvre,âne,chat,chien,poule,lapin,vache"),
     ("mac-roman", "café,thé,crème brûlée,pâté,éclair,bœuf,gâteau,pain"),
     ("cp1251", "кошка,собака,птица,лошадь,корабль,самолёт,олень,лягушка"),
     ("gb18030", "猫,狗,飞机,汽车,鸟,青蛙,卡车,轮船"),

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from .._core.errors import ClspError, say
-from .._core.options import to_settings
+from .._core.options import OPTIONS, to_settings
 from .._host import detection, flags
 from .._host.launching import full_command
 from .._pipeline.preflight import check_settings
@@ -35,6 +35,9 @@ def run(arguments: argparse.Namespace) -> int:
     )
     if arguments.seeds < 1 or len(methods) < 2:
         raise ClspError("A comparison needs at least one seed, and a method other than none.")
+    for name in options:
+        if not set(OPTIONS[name].methods or methods) & set(methods):
+            say(f"warning: The option {name} has no effect with the methods {', '.join(methods)}.")
 
     # Some repos have to run from another folder, to keep their outputs apart.
     command = [

@@ -1,7 +1,8 @@
 """Neighbors, estimates and results, kept for the next run. All of them can be made again."""
 
 import json
-from collections.abc import Iterator, MutableMapping
+import weakref
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
@@ -32,15 +33,34 @@ class Cache(Protocol):
         """The place of one dataclass. If it is empty, what the block puts there is kept."""
 
 
-@dataclass(frozen=True)
 class MemoryCache:
-    entries: MutableMapping[Any, Any]
+    """It keeps the last two of each shelf: enough to alternate between vote and auto."""
+
+    def __init__(self) -> None:
+        self._shelves: dict[str, dict[bytes, Any]] = {}
 
     @contextmanager
     def slot(self, shelf: str, kind: type[T], key: bytes) -> Iterator[Slot[T]]:
-        slot = Slot(self.entries.get((shelf, key)))
+        slot = Slot(self._shelves.get(shelf, {}).get(key))
         yield slot
-        self.entries[shelf, key] = slot.value
+        others = [pair for pair in self._shelves.get(shelf, {}).items() if pair[0] != key]
+        self._shelves[shelf] = dict([*others[-1:], (key, slot.value)])
+
+
+# By the id of an array that is still alive.
+_beside: dict[int, MemoryCache] = {}
+
+
+def cache_beside(features: Any) -> MemoryCache:
+    """The cache for calls on one of the caller's arrays. It is freed when that array is."""
+    while isinstance(getattr(features, "base", None), np.ndarray):  # a view shares its owner's
+        features = features.base
+    if id(features) not in _beside:
+        try:
+            weakref.finalize(features, _beside.pop, id(features), None)
+        except TypeError:  # a list cannot say when it is freed
+            return MemoryCache()
+    return _beside.setdefault(id(features), MemoryCache())
 
 
 class DiskCache:

@@ -15,7 +15,6 @@ def torch_defaults() -> Iterator[None]:
         torch.set_default_dtype(torch.float32)
         if torch.empty(0).device.type != "cpu" and torch.__version__ >= "2.0":
             undo.enter_context(torch.device("cpu"))
-        undo.enter_context(torch.no_grad())
         undo.enter_context(torch.autocast("cpu", enabled=False))
         undo.callback(torch.set_autocast_enabled, torch.is_autocast_enabled())  # CUDA's
         torch.set_autocast_enabled(False)

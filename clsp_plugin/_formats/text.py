@@ -13,10 +13,11 @@ _INVISIBLE = dict.fromkeys(map(ord, f"{BOM}\u200b\u200e\u200f\0"))
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.ASCII)
 _FORMULA = ("=", "+", "-", "@")
 # What spreadsheets and editors save. Among all that chardet knows, rare ones win on short tables.
+# Even the other Latin code pages would, over the far commoner cp1252.
 _ENCODINGS = (
     *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
-    *(f"cp{page}" for page in (866, 874, 932, 949, *range(1250, 1259))),
-    *("big5hkscs", "euc_jis_2004", "gb18030", "iso8859-2", "koi8-r", "mac-roman"),
+    *(f"cp{page}" for page in (866, 874, 932, 949, 1251, 1252, 1253, 1255, 1256)),
+    *("big5hkscs", "euc_jis_2004", "gb18030", "koi8-r", "mac-roman"),
 )
 # Before a NUL, the line end is half of a UTF-16 one.
 _ASCII_LINES = re.compile(rb"^(?:[\t\r -~]+\n(?!\0)){1,1000}", re.MULTILINE)

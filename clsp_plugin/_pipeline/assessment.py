@@ -17,17 +17,23 @@ def assess(dataset: PartialLabelDataset, steps: list[StepOutcome]) -> PruneResul
     if not steps:
         return PruneResult(method="none", revision=1, before=before, after=before)
     after = steps[-1].sets
+    custom = PruneResult(method="custom", revision=0, before=before, after=after)
     accounts = [step.result for step in steps if step.result]
     warnings = [text for account in accounts for text in account.warnings]
     # A step may return the result of other work, such as a call of prune() on other sets.
     estimates = [one for one in accounts if one.has_estimate and _lies_within(one.before, before)]
+    # The step that applied the run's method speaks for the run, or else the first that can.
+    estimates.sort(key=lambda one: one.method != dataset.settings.method)
     if not estimates:
-        result = PruneResult(method="custom", revision=0, before=before, after=after)
+        result = custom
     elif estimates[0].before.equals(before) and estimates[0].after.equals(after):
         result = estimates[0]
-    else:
-        result, doubts = _estimated_anew(dataset, estimates[0], after)
+    elif judge := _fit_on_all_candidates(dataset, estimates):
+        result, doubts = _estimated_anew(dataset, estimates[0], judge, after)
         warnings += doubts
+    else:
+        result = custom
+        warnings.append("The error is unknown: no step estimated it for all that was removed.")
     if dataset.settings.verified is not None and result.guarantee is None:
         warnings.append(
             f"There is no guarantee: the verified rows do not cover what {steps[-1].name} removed."
@@ -39,14 +45,21 @@ def _lies_within(some: Sets, whole: Sets) -> bool:
     return some.shape == whole.shape and bool(some.among(whole).all())
 
 
+def _fit_on_all_candidates(
+    dataset: PartialLabelDataset, estimates: list[PruneResult]
+) -> PruneResult | None:
+    """A fit after other removals never saw those, and took the true label to be in the rest."""
+    if whole := next((one for one in estimates if one.before.equals(dataset.sets)), None):
+        return whole
+    # Fitting again is quick, but an extraction that nobody asked for is not.
+    return builtin.preprocess_candidates(dataset) if dataset.feature_source.were_used else None
+
+
 def _estimated_anew(
-    dataset: PartialLabelDataset, account: PruneResult, after: Sets
+    dataset: PartialLabelDataset, account: PruneResult, judge: PruneResult, after: Sets
 ) -> tuple[PruneResult, list[str]]:
-    """For sets that more than the step of `account` has changed."""
-    before, judge = dataset.sets, account
-    if not account.before.equals(before):
-        # That fit never saw what earlier steps removed, and took the true label to be in the rest.
-        judge = builtin.preprocess_candidates(dataset)
+    """`account`, with the probabilities of `judge` and the error of reaching `after`."""
+    before = dataset.sets
     votes = None
     if account.candidate_votes is not None:
         votes = np.full(len(before.rows), -1, np.int32)
@@ -64,4 +77,7 @@ def _estimated_anew(
         candidate_votes=votes,
         guarantee=None,
     )
-    return result, cautions.about_all_steps(before, risks, probabilities, dataset.settings)
+    doubts = cautions.about_all_steps(before, risks, probabilities, dataset.settings)
+    if account.reliable and not judge.reliable:
+        doubts.append("The error estimate is unreliable for what the earlier steps removed.")
+    return result, doubts

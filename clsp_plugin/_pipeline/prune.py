@@ -1,12 +1,11 @@
 """Pruning as one call on arrays."""
 
 import warnings
-from collections.abc import MutableMapping
 from typing import Any
 
-from .._core.cache import MemoryCache
+from .._core.cache import cache_beside
 from .._core.declaration import Door
-from .._core.errors import ClspError, ClspWarning, say
+from .._core.errors import ClspWarning, say
 from .._core.options import BUILT_IN_STEP, DEFAULT_CONFIDENCE, to_settings
 from .._core.result import PruneResult, describe_search
 from .._plugins import builtin
@@ -27,10 +26,11 @@ def prune(
     confidence: float = DEFAULT_CONFIDENCE,
     search: str = "auto",
     neighbors: Any = None,
-    cache: MutableMapping[Any, Any] | None = None,
     **options: Any,
 ) -> PruneResult:
     """Remove likely false labels from the candidate sets of n examples and C classes.
+
+    Further calls on the same array of features reuse the search, and on the same sets the fit.
 
     Args:
         features: a real (n, d) array or tensor.
@@ -47,19 +47,15 @@ def prune(
         search: "exact", "approximate", "faiss" or "faiss-gpu". By default it is exact up to
             200,000 rows, and on a GPU.
         neighbors: your own (n, k) row numbers, nearest first, instead of a search.
-        cache: a dictionary in which to keep the search and the estimate. Pass the same one to
-            every call of a sweep.
         options: the other flags by name, such as `device="cuda:1"`.
     """
     options |= {"method": method, "max_error": max_error, "k": k, "tau": tau}
     options |= {"verified": verified, "confidence": confidence}
     settings = to_settings(options | {"search": search, "neighbors": neighbors}, Door.PRUNE)
-    if not isinstance(cache, MutableMapping | None):
-        raise ClspError(f"cache must be a dictionary, such as {{}}; got {cache!r}.")
     result = run(
         TrainingSet(candidates=candidates, features=features),
         settings,
-        Context(cache=MemoryCache({} if cache is None else cache)),
+        Context(cache=cache_beside(features)),
         steps=[(BUILT_IN_STEP, builtin.preprocess_candidates)],
     ).result
     if result.recall is not None:

@@ -31,7 +31,7 @@ def summarize(run: Run, **about_the_caller: Any) -> dict[str, Any]:
         "k": result.k if result.method == "vote" else None,
         "tau": result.tau,
         "steps": [{"name": step.name, "removed": step.removed} for step in run.steps],
-        "features": source.name if has_estimate else None,
+        "features": source.name if has_estimate and source.were_used else None,
         "extractor": source.extraction,
         "search": result.search or None,
         "recall": result.recall,

@@ -34,6 +34,10 @@ class FeatureSource:
         return self.settings.features is not None or self.given is not None
 
     @property
+    def were_used(self) -> bool:
+        return "features" in vars(self)
+
+    @property
     def name(self) -> str:
         if isinstance(self.settings.features, Path):
             return str(self.settings.features)

@@ -36,7 +36,7 @@ def require_feasible(dataset: PartialLabelDataset) -> None:
 
 
 def result_key(dataset: PartialLabelDataset) -> bytes:
-    # An option that names a file counts by what was read from it.
+    # A file counts by what was read from it, or else by its bytes, never by its name.
     options = dataset.settings.affecting_the_result() | {
         "verified": dataset.verified and digest(*astuple(dataset.verified)),
         "neighbors": dataset.given_graph and digest(dataset.given_graph.neighbors),

@@ -46,7 +46,7 @@ def graph_of(
     if search == "auto" and len(features) <= MOST_EXACT_ROWS:
         search = "exact"
     key = digest(features, prepare.__name__, depth, search, device.asked, REVISION)
-    with (cache or MemoryCache({})).slot("neighbors", Graph, key) as slot:
+    with (cache or MemoryCache()).slot("neighbors", Graph, key) as slot:
         slot.value = slot.value or find_graph(prepare(features), depth, search, device)
         return slot.value
 

@@ -1,8 +1,8 @@
 """Finished measurements, kept so that an interrupted benchmark resumes."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +26,9 @@ class Journal:
             saved = json.loads(self._file.read_bytes())
             self._entries = saved["entries"] if saved["format_version"] == FORMAT_VERSION else {}
 
-    def measure(self, title: str, job: partial[list[Row]], *inputs: Any) -> list[Row]:
-        """`job(*inputs)`, unless that was done before. What `job` has bound must not matter."""
-        key = digest(job.func.__name__, REVISIONS, neighbors.REVISION, *inputs).hex()
+    def measure(self, title: str, job: Callable[..., list[Row]], *inputs: Any) -> list[Row]:
+        """`job(*inputs)`, unless that was done before."""
+        key = digest(job.__name__, REVISIONS, neighbors.REVISION, *inputs).hex()
         if key not in self._entries:
             say(title)
             self._entries[key] = job(*inputs)

@@ -2,14 +2,13 @@
 
 import warnings
 from collections import defaultdict
-from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from ... import theory
-from ..._core.cache import MemoryCache
+from ..._core.cache import cache_beside
 from ..._core.errors import ClspWarning
 from ..._core.inputs import Ints, Mask, as_sets
 from ..._core.metrics import Scores, evaluate, score
@@ -26,14 +25,12 @@ TAUS = (0.1, 0.2, 0.4, 0.6, 0.8, 1.0)
 DELTAS, RHOS = (0.2, 0.4, 0.6, 0.8), (0.2, 0.8)
 
 Tables = dict[str, list[Row]]
-Kept = dict[Any, Any]
 
 
 def measure(data: Data, seed: int, journal: Journal) -> Tables:
     tables: Tables = defaultdict(list)
     cases = [(case, *data.draw(case, seed)) for case in cases_of(data.name, data.classes)]
-    # All cases but the long-tailed ones share their neighbors.
-    cache: Kept = {}
+    # One extractor at a time, so that its cases share their neighbors.
     for (extractor, features), (case, rows, sets) in product(data.features.items(), cases):
         inputs = features[rows], sets, data.labels[rows]
         k, tau = paper_setting(data.name, case.generator)
@@ -42,9 +39,7 @@ def measure(data: Data, seed: int, journal: Journal) -> Tables:
             {"data": data.name, "sets": case.name},
             f"{data.name}, {case.name}, {extractor}",
         )
-        swept = journal.measure(
-            f"{title}: sweep", partial(_sweep, cache), *inputs, (k, *KS), (tau, *TAUS)
-        )
+        swept = journal.measure(f"{title}: sweep", _sweep, *inputs, (k, *KS), (tau, *TAUS))
         tables["extractors"].append(
             head | {"extractor": extractor} | _only(swept[0], "same class", "F")
         )
@@ -52,9 +47,7 @@ def measure(data: Data, seed: int, journal: Journal) -> Tables:
             continue
         size = {"size before": float(sets.sum(axis=1).mean())}
         for method, options in (("vote", {"k": k, "tau": tau}), ("auto", {})):
-            (row,) = journal.measure(
-                f"{title}: {method}", partial(_pruning, cache), *inputs, options
-            )
+            (row,) = journal.measure(f"{title}: {method}", _pruning, *inputs, options)
             tables["pruning"].append(
                 head | {"method": method, "k": None, "tau": None} | options | size | row
             )
@@ -65,7 +58,7 @@ def measure(data: Data, seed: int, journal: Journal) -> Tables:
                 for row in swept
             }
             tables["sweep"] += [head | grid[key] for key in product(KS, TAUS) if key in grid]
-            rates = journal.measure(f"{title}: delta and rho", partial(_rates, cache), *inputs)
+            rates = journal.measure(f"{title}: delta and rho", _rates, *inputs)
             tables["distinguishability"] += [head | row for row in rates]
     for case, _, _ in cases:
         for name, f_score in zip(EXTRACTORS, case.f_scores, strict=False):
@@ -90,24 +83,23 @@ def _published(head: Row, case: Case, data: str) -> list[Row]:
     return [head | {"method": "paper"} | setting | dict(figures) | {"F": case.f_scores[-1]}]
 
 
-def _pruning(cache: Kept, features: Any, sets: Mask, labels: Ints, options: Row) -> list[Row]:
+def _pruning(features: Any, sets: Mask, labels: Ints, options: Row) -> list[Row]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ClspWarning)  # the table has the estimate and its doubt
-        result = prune(features, sets, cache=cache, **options)
+        result = prune(features, sets, **options)
     size = {"size after": float(result.candidates.sum(axis=1).mean())}
     estimate = {"estimated alpha": 100 * result.estimated_error, "reliable": result.reliable}
     return [size | _cells(evaluate(sets, result.candidates, labels)) | estimate]
 
 
-def _same_class(cache: Kept, features: Any, labels: Ints, k: int) -> tuple[Ints, float]:
+def _same_class(features: Any, labels: Ints, k: int) -> tuple[Ints, float]:
     """The k nearest rows, and the share of them that has the row's class."""
     depth = depth_for_votes(k, len(labels))
-    nearest = graph_of(features, unit_rows, depth, cache=MemoryCache(cache)).neighbors[:, :k]
+    nearest = graph_of(features, unit_rows, depth, cache=cache_beside(features)).neighbors[:, :k]
     return nearest, float(np.mean(labels[nearest] == labels[:, None]))
 
 
 def _sweep(
-    cache: Kept,
     features: Any,
     mask: Mask,
     labels: Ints,
@@ -117,18 +109,18 @@ def _sweep(
     """The rule alone, without the estimate that `prune` adds to it."""
     sets, rows = as_sets(mask), []
     for k in dict.fromkeys(k for k in ks if k < len(sets)):
-        votes = down_votes(sets, _same_class(cache, features, labels, k)[0])
-        purity = {"same class": _same_class(cache, features, labels, 5)[1]}
+        votes = down_votes(sets, _same_class(features, labels, k)[0])
+        purity = {"same class": _same_class(features, labels, 5)[1]}
         for tau in dict.fromkeys(taus):
             scores = score(sets, keep_by_vote(sets, votes, tau), labels)
             rows.append({"k": k, "tau": tau} | _cells(scores) | purity)
     return rows
 
 
-def _rates(cache: Kept, features: Any, sets: Mask, labels: Ints) -> list[Row]:
+def _rates(features: Any, sets: Mask, labels: Ints) -> list[Row]:
     measured = theory.distinguishability(features, sets, labels, [k for k in KS if k < len(sets)])
     return [
-        one._asdict() | {"delta by class": 1 - _same_class(cache, features, labels, one.k)[1]}
+        one._asdict() | {"delta by class": 1 - _same_class(features, labels, one.k)[1]}
         for one in measured
     ]
 
