@@ -11,6 +11,17 @@ from clsp_plugin._plugins.registry import installed
 
 from .helpers import HOSTS
 
+SLOW_MARKS = {"conformance", "gpu", "install", "upstream", "weights"}
+SLOW_FIXTURES = {"browser", "pico", "proden", "shared_data", "usable_transformers"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        marks = {mark.name for mark in item.iter_markers()}
+        if marks & SLOW_MARKS or SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("slow")
+
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):

@@ -21,6 +21,8 @@ from .helpers import (
 )
 from .upstream.cases import CHECKOUTS
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def host_environment(monkeypatch):

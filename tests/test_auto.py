@@ -58,6 +58,7 @@ def test_units_offsets_and_unused_classes_do_not_matter():
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_features_that_say_nothing_prune_nothing(seed):
     with pytest.warns(ClspWarning, match="do not predict the candidate sets.*Nothing was pruned"):
         result = prune(np.random.default_rng(seed).permutation(FEATURES[:1000]), SETS[:1000])
@@ -83,6 +84,7 @@ def test_rows_without_their_true_label_are_suspects():
     assert len(np.setxor1d(suspects, robbed)) < 0.1 * len(robbed)
 
 
+@pytest.mark.slow
 def test_a_rare_class_survives():
     features, sets, labels = clusters(rows=3000, classes=6, spread=1.2)
     rows = (labels != 5) | (np.arange(3000) < 90)
@@ -134,6 +136,7 @@ def test_bad_options(options, message):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_a_label_in_most_sets_is_noticed(seed):
     features, sets, labels = clusters(1200, 4, 0.3, seed, spread=2.5)
     sets = np.c_[sets, np.random.default_rng(seed + 9).random(1200) < 0.9]

@@ -14,7 +14,7 @@ from clsp_plugin._cli import main
 
 from .helpers import CLSP, clusters, kill_when, run
 
-pytestmark = pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")]
 
 FEATURES, _, LABELS = clusters(rows=300, classes=10, spread=1.0, width=48)
 IMAGES = (128 + 25 * FEATURES).clip(0, 255).astype(np.uint8).reshape(-1, 4, 4, 3)

@@ -96,11 +96,13 @@ EXTRACT = textwrap.dedent("""
 """)
 
 
+@pytest.mark.slow
 def test_a_killed_extraction_resumes(tmp_path):
     assert python(tmp_path, "-c", EXTRACT, 96, ok=False).stdout.split() == ["32"] * 3
     assert python(tmp_path, "-c", EXTRACT, -1).stdout.split() == ["32"]
 
 
+@pytest.mark.slow
 def test_processes_that_start_together_extract_once():
     command = [sys.executable, "-c", EXTRACT, "-1"]
     processes = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(3)]

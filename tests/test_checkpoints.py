@@ -15,6 +15,8 @@ from clsp_plugin._plugins.registry import installed
 
 from .models import SmallImageResNet18, features, prefixed, saved, small_vit
 
+pytestmark = [pytest.mark.slow, pytest.mark.versions]
+
 
 @pytest.mark.parametrize(
     ("name", "message"),

@@ -12,6 +12,9 @@ from clsp_plugin._cli.comparison.trials import Comparison, Trial
 from . import lookalikes
 from .helpers import CLSP, SAMPLES, edit, kill_when, run
 
+pytestmark = pytest.mark.slow
+
+
 COMPARE = [*CLSP, "compare", "--k=10", "--tau=0.6", "--extractor=pixels", "--out=compared"]
 
 # Like LWS: a fixed folder, appended to by every run.

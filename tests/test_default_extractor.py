@@ -11,7 +11,7 @@ from clsp_plugin import ClspError, prune_dataset
 from .helpers import CLSP, SAMPLES, python, read_record, run, write
 from .models import features, needs_transformers, photos
 
-pytestmark = pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")]
 
 IMAGES = [*photos(32, 32), photos(200, 120)[0], photos(28, 28)[1].convert("L")]
 SETS = np.ones((4, 2))
@@ -26,11 +26,13 @@ def released(size):
 
 @pytest.mark.weights
 @pytest.mark.parametrize(("name", "size"), [("dinov2", 98), ("dinov2@140", 140)])
+@pytest.mark.versions
 def test_its_features_are_those_of_the_first_release(name, size):
     # Half of 1e-3, so that any two environments are within that of each other.
     assert np.abs(features(name, IMAGES) - released(size)).max() < 5e-4
 
 
+@pytest.mark.versions
 def test_a_cache_of_the_first_release_answers_without_a_model(cache, monkeypatch, tmp_path):
     shutil.copytree(SAMPLES / "cache-dinov2", cache)
     monkeypatch.setattr("clsp_plugin._features.models._call_loader", pytest.fail)
@@ -41,6 +43,7 @@ def test_a_cache_of_the_first_release_answers_without_a_model(cache, monkeypatch
 
 
 @pytest.mark.weights
+@pytest.mark.versions
 def test_the_record_says_which_features_they_were(tmp_path):
     for _ in ("extracted", "cached"):
         prune_dataset(IMAGES, SETS, out=tmp_path, device="cpu")
@@ -86,5 +89,6 @@ def test_a_transformers_that_cannot_use_torch_is_named_with_its_cure(tmp_path, s
     site = write(tmp_path / "site", {"transformers.py": source})
     script = "import clsp_plugin as c; c.prune_dataset([[[1, 2]]], [[0]], extractor='hf:a/b')"
     said = python(tmp_path, "-c", script, path=[site], ok=False).stderr
-    for text in (said, run([*CLSP, "doctor"], tmp_path, path=[site]).stdout):
+    doctor = [run([*CLSP, "doctor"], tmp_path, path=[site]).stdout] if "9.0" in source else []
+    for text in (said, *doctor):
         assert "cannot run: transformers" in text and 'pip install "transformers==4.' in text

@@ -16,7 +16,11 @@ from . import lookalikes
 from .helpers import FAST, clusters, edit, python, read_record
 from .pretend import pretend_gpus, site_with_gpus
 
-pytestmark = pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.versions,
+    pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning"),
+]
 
 FEATURES, SETS, _ = clusters(rows=60)
 IMAGES = np.clip(FEATURES * 40 + 128, 0, 255).astype(np.uint8).reshape(60, 4, 4)

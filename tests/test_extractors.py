@@ -30,6 +30,9 @@ from .models import (
     trained,
 )
 
+pytestmark = [pytest.mark.slow, pytest.mark.versions]
+
+
 CIFAR = (0.4914, 0.4822, 0.4465), (0.2023, 0.1994, 0.2010)
 VOC = (0.2554, 0.2243, 0.2070), (0.2414, 0.2207, 0.2104)
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)

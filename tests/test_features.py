@@ -86,6 +86,7 @@ def assert_same_direction(ours, theirs):
 
 
 @pytest.mark.weights
+@pytest.mark.versions
 def test_timm_matches_its_own_transform():
     import timm
 
@@ -98,6 +99,7 @@ def test_timm_matches_its_own_transform():
 @pytest.mark.weights
 @needs_transformers
 @pytest.mark.parametrize("name", ["facebook/dinov2-small", "microsoft/resnet-50"])
+@pytest.mark.versions
 def test_hugging_face_matches_its_own_processor(name):
     from transformers import AutoImageProcessor, AutoModel
 

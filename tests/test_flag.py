@@ -18,7 +18,10 @@ from .helpers import (
     write,
 )
 
+pytestmark = pytest.mark.slow
 
+
+@pytest.mark.versions
 def test_a_spawned_worker_trains_on_pruned_sets(pico):
     done = python(pico, "train.py", *FAST)
     summary = assert_trained_on_pruned_sets(pico)
@@ -32,6 +35,7 @@ def test_a_spawned_worker_trains_on_pruned_sets(pico):
 
 
 @pytest.mark.weights
+@pytest.mark.versions
 def test_the_bare_flag_works_beside_installed_packages_of_the_same_names(proden, tmp_path):
     site = write(tmp_path / "site", {"datasets/__init__.py": "", "utils/__init__.py": ""})
     done = python(proden, "main.py", "-seed", 0, "--clsp", path=[site])
@@ -65,6 +69,7 @@ MEDDLER = """
 """
 
 
+@pytest.mark.versions
 def test_a_meddling_plugin_does_not_disturb_the_host(proden, tmp_path):
     python(proden, "main.py", "-seed", 1)
     plain = what_training_saw(proden)
@@ -79,13 +84,12 @@ def test_a_meddling_plugin_does_not_disturb_the_host(proden, tmp_path):
         assert flagged[fact] == plain[fact], fact
 
 
-@pytest.mark.parametrize(("host", "script"), [("pico", "train.py"), ("proden", "main.py")])
-def test_tau_zero_gives_the_losses_of_the_baseline(request, host, script):
-    folder = request.getfixturevalue(host)
+def test_tau_zero_gives_the_losses_of_the_baseline(proden):
+    """Each adapter's conformance check does the same for its own host."""
 
     def losses(*options):
-        python(folder, script, "--clsp-extractor", "pixels", *options)
-        return what_training_saw(folder)["losses"]
+        python(proden, "main.py", "--clsp-extractor", "pixels", *options)
+        return what_training_saw(proden)["losses"]
 
     baseline = losses("--clsp-seed", 3, "--clsp-method", "none")
     assert losses("--clsp-seed", 3, "--clsp-tau", 0) == baseline
@@ -113,6 +117,7 @@ def test_two_ranks_extract_once_and_record_each_distinct_set(pico, tmp_path, see
     assert len(list(pico.glob("out/**/summary.json"))) == records
 
 
+@pytest.mark.versions
 def test_spawned_loader_workers_do_not_prune_again(proden):
     done = python(proden, "main.py", "-workers", 1, *FAST)
     assert_trained_on_pruned_sets(proden)

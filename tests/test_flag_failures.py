@@ -7,6 +7,8 @@ import pytest
 
 from .helpers import CLSP, FAST, edit, install_plugin, python, run, write
 
+pytestmark = pytest.mark.slow
+
 
 def assert_stops_before_training(folder, *command, message, **options):
     done = python(folder, *command, ok=False, **options)
@@ -75,7 +77,14 @@ def test_features_of_another_length(proden):
 )
 def test_a_changed_loader(pico, old, new, message):
     edit(pico / "utils/cifar10.py", old, new)
-    assert_stops_before_training(pico, "train.py", *FAST, message=message)
+    script = "import toy; from utils.cifar10 import *; toy.train(load_cifar10(0.5, 8)[1])"
+    assert_stops_before_training(
+        write(pico, {"short.py": script}), "short.py", *FAST, message=message
+    )
+
+
+def test_an_error_in_a_spawned_worker_fails_the_run(pico):
+    assert_stops_before_training(pico, "train.py", *FAST, "--clsp-k", 500, message="Lower k")
 
 
 def test_training_on_data_from_another_loader(proden):

@@ -31,6 +31,7 @@ def test_the_guarantee_is_exact_over_every_possible_sample():
 
 @pytest.mark.filterwarnings("ignore:Only the checked rows")
 @pytest.mark.parametrize("useless", [False, True])
+@pytest.mark.slow
 def test_alpha_rarely_exceeds_the_budget(useless):
     features = np.random.default_rng(0).permutation(FEATURES) if useless else FEATURES
     scores = []

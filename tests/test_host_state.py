@@ -9,6 +9,9 @@ import torchvision
 
 from .helpers import python, write
 
+pytestmark = [pytest.mark.slow, pytest.mark.versions]
+
+
 SCRIPT = """
     import json, os, random, sys
     import numpy as np, torch

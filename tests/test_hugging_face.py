@@ -13,7 +13,7 @@ from clsp_plugin._plugins.registry import installed
 from .models import features, needs_transformers, photos, trained
 
 transformers = pytest.importorskip("transformers")
-pytestmark = needs_transformers
+pytestmark = [pytest.mark.slow, pytest.mark.versions, needs_transformers]
 
 IMAGES = [photos(300, 200)[0], photos(40, 64)[1]]
 VIT = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}

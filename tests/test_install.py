@@ -41,7 +41,10 @@ def bin_folder(tmp_path):
 
 
 def pip_install(bin_folder, *arguments):
-    run([bin_folder / "python", "-m", "pip", "install", "-q", *arguments], bin_folder)
+    run(
+        [bin_folder / "python", "-m", "pip", "install", "-q", "--no-compile", *arguments],
+        bin_folder,
+    )
 
 
 @pytest.mark.parametrize("way", ["wheel", "git", "editable"])
@@ -54,12 +57,12 @@ def test_the_demo_and_the_flag_run(way, source, bin_folder, tmp_path):
     else:
         pip_install(bin_folder, "-e", source)
     assert run([bin_folder / "clsp", "demo"], tmp_path).stdout.count("Test accuracy") == 2
-    host = shutil.copytree(HOSTS / "pico", tmp_path / "host")
-    run([bin_folder / "python", "train.py", *FAST], host)
+    host = shutil.copytree(HOSTS / "proden", tmp_path / "host")
+    run([bin_folder / "python", "main.py", *FAST], host)
     assert_trained_on_pruned_sets(host)
 
     next(bin_folder.parent.rglob("clsp_plugin.pth")).unlink()
-    run([bin_folder / "clsp", "run", "train.py", *FAST], host)
+    run([bin_folder / "clsp", "run", "main.py", *FAST], host)
     assert_trained_on_pruned_sets(host)
 
 

@@ -108,6 +108,7 @@ def test_every_option_has_an_example():
 
 @pytest.mark.parametrize("door", Door, ids=lambda door: door.name)
 @pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.slow
 def test_an_option_goes_through_a_door(name, door, monkeypatch, tmp_path):
     value, others = EXAMPLES[name]
     options = others | {name: value}
@@ -165,6 +166,7 @@ def test_in_python_data_serves_as_well_as_its_file(door):
 
 
 @pytest.mark.parametrize("door", Door, ids=lambda door: door.name)
+@pytest.mark.slow
 def test_an_option_without_effect_warns_at_every_door(door):
     said = through(door, {"confidence": 0.9, "search": "exact", "neighbors": "nearest.npy"})[1]
     assert said[:2] == [
@@ -199,6 +201,7 @@ def test_the_result_of_prune_dataset_is_that_of_prune():
     assert result.warnings == tuple(str(one.message) for one in raised)
 
 
+@pytest.mark.slow
 def test_the_flag_refuses_a_sample_in_another_row_order():
     assert through(Door.FLAG, CHECKED)[2]["guarantee"] == {"verified_rows": 100, "confidence": 0.95}
     write_checked(np.roll(LABELS, 1))
@@ -221,6 +224,7 @@ MEETING = """
 """
 
 
+@pytest.mark.slow
 def test_two_runs_on_one_folder_each_leave_a_whole_record(tmp_path):
     site = write(tmp_path / "site", {"sitecustomize.py": MEETING})
 

@@ -33,6 +33,7 @@ def python_blocks(page):
         ("_plugins/hookspecs.py", "from .dataset import PartialLabelDataset"),
     ],
 )
+@pytest.mark.slow
 def test_the_import_check_fails_on_a_planted_import(tmp_path, file, line):
     pytest.importorskip("importlinter")
     shutil.copytree(ROOT / "clsp_plugin", tmp_path / "clsp_plugin")
@@ -61,6 +62,7 @@ def test_the_oldest_environment_pins_every_lower_bound():
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if python_blocks(p)], ids=lambda p: p.name)
+@pytest.mark.slow
 def test_the_examples_of_a_page_run(page, tmp_path):
     python(tmp_path, "-c", "\n".join(python_blocks(page)))
 

@@ -89,6 +89,7 @@ def test_true_labels_score_the_result_and_do_not_change_it(clsp):
     assert right["alpha"] == np.mean(~pruned[np.arange(200), LABELS]) < wrong["alpha"]
 
 
+@pytest.mark.slow
 def test_images_are_found_beside_the_table(tmp_path):
     save_images("photos")
     done = run([*CLSP, "prune", "labels.csv", "--extractor", "pixels@4"], tmp_path)

@@ -11,6 +11,7 @@ from .helpers import SAMPLES
 FOLDER = SAMPLES / "released-933e057"
 # Another processor or BLAS rounds differently, and the calibration then stops a little elsewhere.
 TOLERANCE = 0.01
+SLOW = [pytest.mark.slow]
 
 
 def test_every_released_name_argument_flag_and_key_is_still_there():
@@ -26,8 +27,14 @@ def without_percentages(text):
 @pytest.mark.parametrize(
     ("kind", "method", "sparse"),
     [
-        *((*case, False) for case in released.CASES),
-        *(("many classes", method, True) for method in ("auto", "vote", "verified")),
+        *(
+            pytest.param(*case, False, marks=[] if case[0] == "uniform" else SLOW)
+            for case in released.CASES
+        ),
+        *(
+            pytest.param("many classes", method, True, marks=SLOW)
+            for method in ("auto", "vote", "verified")
+        ),
     ],
 )
 def test_results_are_those_of_the_release(kind, method, sparse):

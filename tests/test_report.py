@@ -64,6 +64,7 @@ def column(page, table, place):
     return page.locator(f"{table} td:nth-child({place})").all_text_contents()
 
 
+@pytest.mark.versions
 def test_the_page_shows_the_runs_figures(record, show):
     page, saved = show(record / "report.html"), read_record(record)
     pruned = saved.after.dense()
@@ -133,6 +134,7 @@ def test_runs_that_removed_nothing_have_a_report(tmp_path, show, sets, options):
     assert show(tmp_path / "report.html").inner_text("#beta") == "0.0%"
 
 
+@pytest.mark.slow
 def test_the_report_of_50000_noisy_photos_in_many_classes_is_under_5_mb(record, tmp_path):
     random, rows, classes = np.random.default_rng(0), 50_000, 3000
     owners = np.repeat(np.arange(rows), 16)

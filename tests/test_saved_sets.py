@@ -5,7 +5,7 @@ import pytest
 
 from clsp_plugin import ClspError, ClspWarning, TrainingSet, prune_dataset
 from clsp_plugin._core.options import Settings
-from clsp_plugin._pipeline.run import prune_training_set
+from clsp_plugin._pipeline.run import run as run_pipeline
 
 from .helpers import FAST, SAMPLES, python, read_record, what_training_saw
 
@@ -18,7 +18,7 @@ def load(file, rows=slice(None), classes=4):
     images = IMAGES[rows]
     own = np.ones((len(images), classes))
     data = TrainingSet(candidates=own, images=images, true_labels=LABELS[rows])
-    return prune_training_set(data, Settings(method="none", candidates=file))
+    return run_pipeline(data, Settings(method="none", candidates=file)).result
 
 
 def test_a_record_replays_exactly_and_can_be_pruned_further(proden):
@@ -38,14 +38,14 @@ def test_a_record_replays_exactly_and_can_be_pruned_further(proden):
 def test_rows_are_matched_by_image(tmp_path):
     np.savez(tmp_path / "sets.npz", candidates=SAVED, images=IMAGES / 255)
     run = load(tmp_path / "sets.npz", slice(None, None, -3))
-    assert np.array_equal(run.pruned, SAVED[::-3])
+    assert np.array_equal(run.candidates, SAVED[::-3])
     assert not run.warnings
 
 
 def test_a_bare_matrix_is_matched_by_position_and_says_so(tmp_path):
     np.save(tmp_path / "sets.npy", SAVED.astype("float32"))
     run = load(tmp_path / "sets.npy")
-    assert np.array_equal(run.pruned, SAVED)
+    assert np.array_equal(run.candidates, SAVED)
     assert "by position" in run.warnings[0]
 
 
@@ -72,7 +72,7 @@ def test_sets_that_do_not_fit_are_refused(tmp_path, arrays, message):
 def test_a_version_1_record_still_opens(tmp_path):
     sample = SAMPLES / "record-v1"
     stored, _, pruned = read_record(sample)
-    assert np.array_equal(load(sample, slice(None, None, -1)).pruned, pruned[::-1])
+    assert np.array_equal(load(sample, slice(None, None, -1)).candidates, pruned[::-1])
     with pytest.warns(ClspWarning, match="No label was removed"):
         prune_dataset(IMAGES, SAVED, extractor="pixels", tau=0, out=tmp_path)
     assert stored.keys() <= json.loads((tmp_path / "summary.json").read_text()).keys()
@@ -81,4 +81,4 @@ def test_a_version_1_record_still_opens(tmp_path):
 def test_a_record_of_sets_that_often_lack_the_true_label_replays(tmp_path):
     noisy = np.roll(SAVED, 1, axis=1)
     prune_dataset(IMAGES, noisy, method="none", out=tmp_path)
-    assert np.array_equal(load(tmp_path).pruned, noisy)
+    assert np.array_equal(load(tmp_path).candidates, noisy)

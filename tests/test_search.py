@@ -56,6 +56,7 @@ def test_the_tiled_search_is_exact_whatever_its_floors(monkeypatch, kind, k, sea
 
 
 @pytest.mark.parametrize("k", [1, 75, 2999])
+@pytest.mark.slow
 def test_the_search_as_shipped_is_exact(k):
     assert np.array_equal(
         exact.nearest(lattice("spread", 3000), k), by_sorting(lattice("spread", 3000), k)
@@ -65,6 +66,8 @@ def test_the_search_as_shipped_is_exact(k):
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("k", [3, 40])
+@pytest.mark.slow
+@pytest.mark.versions
 def test_the_torch_search_is_exact(monkeypatch, device, kind, k):
     monkeypatch.setattr(gpu, "_MOST_CELLS", 200_000)
     monkeypatch.setattr(gpu, "_MOST_CELLS_UNLESS_CUDA", 200_000)
@@ -137,6 +140,7 @@ PRETENDED_FAISS = """
         ("index_cpu_to_gpu.search = lambda *_: os.abort()", 5, "ended with status -6"),
     ],
 )
+@pytest.mark.slow
 def test_faiss_gpu_may_fail_or_abort(monkeypatch, tmp_path, capsys, fault, k, note):
     monkeypatch.setenv(
         "PYTHONPATH", str(write(tmp_path, {"faiss.py": PRETENDED_FAISS.format(fault)}))
@@ -171,6 +175,7 @@ def test_lists_that_faiss_leaves_short_are_completed():
 
 
 @pytest.mark.parametrize("search", ["approximate", "faiss"])
+@pytest.mark.slow
 def test_an_approximate_search_tells_its_true_recall(search, capsys):
     if search == "faiss":
         pytest.importorskip("faiss")
@@ -187,6 +192,7 @@ def test_an_approximate_search_tells_its_true_recall(search, capsys):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(("k", "share"), [(1, 1), (30, 1), (1499, 0.01)])
+@pytest.mark.slow
 def test_cells_that_visit_everything_are_exact_up_to_ties(kind, k, share):
     unit, rows = lattice(kind), np.arange(1500)[:, None]
     found, similarity = cells.Cells(unit).search(rows[:, 0], k, share), unit @ unit.T
@@ -194,6 +200,7 @@ def test_cells_that_visit_everything_are_exact_up_to_ties(kind, k, share):
     assert all(len({row, *near}) == k + 1 for row, near in enumerate(found.tolist()))
 
 
+@pytest.mark.slow
 def test_an_approximate_search_does_not_neglect_outlying_rows():
     features = clusters(rows=8000, classes=40, spread=0.5, width=32)[0]
     features[:200] = np.random.default_rng(1).normal(size=(200, 32))
@@ -205,6 +212,7 @@ def test_an_approximate_search_does_not_neglect_outlying_rows():
     assert np.mean([len(set(ours) & set(theirs)) for ours, theirs in pairs]) / 20 > 0.8
 
 
+@pytest.mark.slow
 def test_large_data_is_searched_approximately_and_recorded(monkeypatch, tmp_path, capsys):
     monkeypatch.setattr(graph, "MOST_EXACT_ROWS", 3000)
     monkeypatch.setattr(neighbors, "MOST_EXACT_ROWS", 3000)
@@ -215,6 +223,7 @@ def test_large_data_is_searched_approximately_and_recorded(monkeypatch, tmp_path
 
 
 @pytest.mark.parametrize(("search", "message"), [("approximate", "only"), ("faiss", r"[faiss]")])
+@pytest.mark.slow
 def test_without_clusters_or_without_faiss_the_search_is_exact(
     monkeypatch, capsys, search, message
 ):
@@ -269,6 +278,7 @@ def test_a_faulty_graph_is_named(own, message):
         prune(np.eye(3), np.ones((3, 2)), k=2, neighbors=own)
 
 
+@pytest.mark.slow
 def test_small_blocks_and_sparse_targets_give_the_same_estimate(monkeypatch):
     features, sets, _ = clusters(rows=1200, classes=8, spread=1.2)
     monkeypatch.setattr(constants, "COPY_CELLS", 0)
@@ -278,6 +288,7 @@ def test_small_blocks_and_sparse_targets_give_the_same_estimate(monkeypatch):
     assert np.abs(prune(features.copy(), sets).probabilities - dense).max() < 0.01
 
 
+@pytest.mark.slow
 def test_the_number_of_threads_does_not_change_the_result(tmp_path):
     features, sets, _ = clusters(rows=4000, spread=1.5)
     np.savez(tmp_path / "data.npz", features=features, candidates=sets)
@@ -288,6 +299,7 @@ def test_the_number_of_threads_does_not_change_the_result(tmp_path):
     assert len({python(tmp_path, "-c", script, OMP_NUM_THREADS=n).stdout for n in (1, 2)}) == 1
 
 
+@pytest.mark.slow
 def test_sparse_sets_of_very_many_classes_are_never_made_dense():
     features, sets, _ = clusters(rows=3000)
     wide = scipy.sparse.csr_matrix(sets)

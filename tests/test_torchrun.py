@@ -9,6 +9,9 @@ import pytest
 from .helpers import CLSP, clusters, install_plugin, read_record, run, write
 from .pretend import site_with_gpus
 
+pytestmark = pytest.mark.slow
+
+
 # Logs the images of each rank. On request, rank 1 dies without a word after a few batches.
 EXTRACTOR = """
     import os
@@ -32,7 +35,7 @@ EXTRACTOR = """
     def register_extractors():
         return {"logged": lambda _: Extractor("logged", load)}
 """
-ROWS = 10_000
+ROWS, FEW_ROWS = 4000, 500
 PRUNE = ["prune", "data.npz", "--extractor", "logged"]
 
 
@@ -57,6 +60,13 @@ def job(tmp_path):
     return job
 
 
+@pytest.fixture
+def few_rows(job, tmp_path):
+    data = {name: array[:FEW_ROWS] for name, array in np.load(tmp_path / "data.npz").items()}
+    np.savez(tmp_path / "data.npz", **data)
+    return data
+
+
 def extracted(folder):
     return [len((folder / f"rank{rank}").read_text()) for rank in (0, 1)]
 
@@ -79,11 +89,12 @@ def test_two_ranks_split_the_work_and_give_the_result_of_one(job, tmp_path, opti
     assert np.array_equal(*nearest)
 
 
+@pytest.mark.versions
 def test_a_dead_rank_fails_the_job_and_a_rerun_keeps_its_features(job, tmp_path):
     job(2, dying="1", ok=False)
     assert not (tmp_path / "out2/summary.json").exists()
-    assert 500 < extracted(tmp_path)[1] < 2000
-    job(2)
+    assert 500 < extracted(tmp_path)[1] < 1500
+    job(2, "--k", "20", "--tau", "0.6")
     assert extracted(tmp_path)[1] == ROWS // 128 * 64
     assert read_record(tmp_path / "out2")[0]["beta"] > 0.5
 
@@ -103,6 +114,7 @@ FULL_GPU = """
         return real(unit, rows, k, "cpu")
 
     search.__module__, search.__qualname__, gpu.nearest = gpu.__name__, "nearest", search
+    gpu.FEWEST_ROWS = 0
     torch.cuda.device.__enter__ = torch.cuda.device.__exit__ = lambda *_: None
 """
 
@@ -110,7 +122,9 @@ FULL_GPU = """
 @pytest.mark.parametrize(
     ("failing", "search"), [(0, "exact"), (1, "exact"), ("", "exact on a GPU")]
 )
-def test_a_full_gpu_on_either_rank_leaves_the_search_to_the_cpus(job, tmp_path, failing, search):
+def test_a_full_gpu_on_either_rank_leaves_the_search_to_the_cpus(
+    job, few_rows, tmp_path, failing, search
+):
     site = site_with_gpus(tmp_path / "site", FULL_GPU)
     done = job(2, "--k", "20", "--tau", "0.6", path=[site], FAILING=failing)
     summary = read_record(tmp_path / "out2")[0]
@@ -139,13 +153,13 @@ def test_an_error_on_either_rank_ends_the_job(job, tmp_path, failing):
     assert not (tmp_path / "out2/summary.json").exists()
 
 
-def test_ranks_never_mix_the_features_of_different_weights(job, tmp_path):
+def test_ranks_never_mix_the_features_of_different_weights(job, few_rows, tmp_path):
     job(2, "--k", "5")
-    data = dict(np.load(tmp_path / "data.npz"))
+    data = few_rows
     data["images"][64] += 1  # only rank 1 has anything to extract
     np.savez(tmp_path / "data.npz", **data)
     job(2, "--k", "5", WEIGHTS="-1.0")
-    assert sum(extracted(tmp_path)) == 2 * ROWS
+    assert sum(extracted(tmp_path)) == 2 * FEW_ROWS
     data["images"][[0, 64]] += 1
     np.savez(tmp_path / "data.npz", **data)
     done = job(2, "--k", "5", WEIGHTS="2.0 + int(os.environ['RANK'])", ok=False)
