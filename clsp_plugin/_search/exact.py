@@ -112,6 +112,6 @@ def _by_line(found: list[Hits], lines: int, k: int) -> tuple[Keys, Ints]:
     owners = np.concatenate([np.zeros(0, np.uint16), *(hits.lines for hits in found)])
     keys = np.concatenate([np.zeros(0, np.uint64), *(hits.keys for hits in found)])
     counts = np.bincount(owners, minlength=lines)
-    table = np.full((lines, max(k, counts.max())), WORST)
+    table = np.full((lines, max(k, int(counts.max()))), WORST)
     table[np.arange(table.shape[1]) < counts[:, None]] = keys[np.argsort(owners, kind="stable")]
     return table, counts
