@@ -19,5 +19,5 @@ def without(source, *names):
     gone = np.isin(np.array(source.classes.names)[sets.labels], names)
     kept = ~gone | (np.bincount(sets.rows, ~gone) == 0)[sets.rows]
     file = io.BytesIO()
-    source.write(file, kept)
+    source.write(file, sets.where(kept))
     return file.getvalue()

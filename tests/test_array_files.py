@@ -36,7 +36,7 @@ def keep_truth(name, **options):
     assert np.array_equal(source.sets.dense(), SETS)
     assert np.array_equal(source.features, FEATURES)
     with Path(f"new-{name}").open("w+b") as file:
-        source.write(file, source.sets.are_true(LABELS))
+        source.write(file, source.sets.where(source.sets.are_true(LABELS)))
     return source
 
 

@@ -19,7 +19,7 @@ SCRIPT = """
     def read(expression):
         try:
             return repr(eval(expression))
-        except (AttributeError, RuntimeError) as error:
+        except (AssertionError, AttributeError, RuntimeError) as error:
             return type(error).__name__
 
     LEVELS = ["", ".cudnn", ".mkldnn", ".cuda.matmul", ".cudnn.conv", ".mkldnn.matmul",

@@ -67,6 +67,8 @@ def save(folder, kind, settings, processor):
     torch.manual_seed(0)
     kind = getattr(transformers, kind)
     model = kind(kind.config_class(**settings))
+    if model.config.model_type not in transformers.CONFIG_MAPPING:
+        pytest.skip(f"this transformers cannot load a {model.config.model_type} by itself")
     processor = getattr(transformers, f"{processor}ImageProcessor")()
     # Batch norms learn their input's scale, or a deep untrained network would forget the image.
     norms = [

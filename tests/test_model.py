@@ -114,7 +114,7 @@ def test_a_term_of_evidence_joins_without_an_edit_to_the_model(model):
 def test_nothing_of_a_fit_outlives_the_callers_data():
     features = FEATURES.copy()
     result = prune(features, SETS.dense())
-    held = [weakref.ref(one) for one in (result.candidate_probabilities, result.neighbors.base)]
+    held = [weakref.ref(one) for one in (result.estimate, result.neighbors.base)]
     del result, features
     gc.collect()
     assert [one() for one in held] == [None, None]

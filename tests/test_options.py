@@ -50,6 +50,7 @@ EXAMPLES = {
     "tau": (0.7, {"method": "vote"}),
     "verified": ("checked.csv", {"max_error": 0.05}),
     "confidence": (0.6, CHECKED),
+    "restore": (True, {}),
     "search": ("approximate", {}),
     "neighbors": ("nearest.npy", {}),
     "device": ("cpu", {}),
@@ -87,6 +88,7 @@ def through(door, options, ok=True):
         return result.candidates, list(result.warnings), None
     options = {"out": "out"} | options
     flags = [f"{name.replace('_', '-')}={value}" for name, value in options.items()]
+    flags = [flag.removesuffix("=True") for flag in flags]
     if door is Door.PRUNE_DATASET:
         sets = prune_dataset(features, SETS, **options)
     elif door is Door.COMMAND:
@@ -143,7 +145,7 @@ def test_an_option_that_affects_the_result_changes_the_cache_key(name, cache):
     for _ in range(2):
         sets = prune_dataset(FEATURES, SETS, **others | {name: value})
         assert len(list(cache.glob("results*/*.npz"))) == 2
-    assert np.array_equal(sets, without) == (name in ("search", "device"))
+    assert np.array_equal(sets, without) == (name in ("search", "device", "restore"))
 
 
 @pytest.mark.parametrize("name", ["verified", "neighbors", "features"])

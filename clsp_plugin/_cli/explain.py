@@ -11,7 +11,8 @@ from tabulate import tabulate
 from .._core.errors import ClspError, printable, suggest
 
 if TYPE_CHECKING:
-    from .._records.findings import Candidate
+    from .._records.findings import Candidate, Example
+    from .._records.record import Details, Record
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,6 +37,8 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"Verified as: {printable(name)}" + ", which is not among its candidates" * is_stray)
     if one.row in (record.summary["suspect_rows"] or ()):
         print("Suspect: the features favour a class outside its set.")
+    if details and (guess := _best_guess(record, details, one.row)):
+        print(guess)
 
     lines = [_line(candidate, details.k if details else None) for candidate in one.candidates]
     print(f"\n{tabulate(lines, 'keys', disable_numparse=True)}\n")
@@ -44,14 +47,30 @@ def run(arguments: argparse.Namespace) -> int:
     nearest = [
         {
             "Nearest rows": printable(f"{near.row} {near.name or ''}"),
-            "Kept": printable(", ".join(c.name for c in near.candidates if c.remains)),
-            "Removed": printable(", ".join(c.name for c in near.candidates if not c.remains)),
+            "Kept": _names(near, "kept"),
+            "Removed": _names(near, "removed"),
         }
+        | ({"Added": _names(near, "added")} if len(record.added.rows) else {})
         for near in (example(record, row) for row in one.neighbors)
     ]
     if nearest:
         print(tabulate(nearest, "keys", disable_numparse=True))
     return 0
+
+
+def _names(one: Example, outcome: str) -> str:
+    return printable(", ".join(c.name for c in one.candidates if c.outcome == outcome))
+
+
+def _best_guess(record: Record, details: Details, row: int) -> str:
+    parts = details.best_labels, details.best_probabilities, details.missing_probabilities
+    if not (known := [part[row] for part in parts if part is not None]):
+        return ""
+    label, probability, missing = known
+    return (
+        f"Best label: {printable(record.class_name(int(label)))} ({probability:.1%}). "
+        f"The chance that the set lacks its true label is {missing:.1%}."
+    )
 
 
 def _line(candidate: Candidate, k: int | None) -> dict[str, str]:

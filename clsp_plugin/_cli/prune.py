@@ -41,7 +41,7 @@ def _prune(arguments: argparse.Namespace) -> None:
     folder, output = settings.out or RUNS / run_name(), pruned_name(arguments.input)
     _make_way(folder, output, arguments)
     source = read_input(arguments)
-    if source.sets.sizes.max() == 1:
+    if source.sets.sizes.max() == 1 and not settings.restore:
         raise ClspError(
             "As it was read, every set has one label, so there is nothing to prune. If that is "
             "wrong, give --separator, --candidates-in, or for votes --names-in."
@@ -74,8 +74,7 @@ def _prune(arguments: argparse.Namespace) -> None:
         output=output,
         command=["clsp", *sys.argv[1:]],
     )
-    kept = source.sets.among(done.result.after)
-    save_run(folder, done, summary, lambda file: source.write(file, kept))
+    save_run(folder, done, summary, lambda file: source.write(file, done.result.after))
     for line in describe(summary):
         say(line)
     print(folder / output, folder / REPORT, sep="\n")

@@ -43,8 +43,15 @@ class Option:
     replaced_by: str | None = None
     """An option beside which it has no effect."""
 
+    @property
+    def is_switch(self) -> bool:
+        """On a command line it takes no value."""
+        return self.parse is bool
+
     def as_argument(self) -> dict[str, Any]:
         """For argparse's add_argument."""
+        if self.is_switch:
+            return {"action": "store_const", "const": True, "help": self.help}
         return {"type": self.parse, "metavar": self.metavar, "help": self.help}
 
 
@@ -105,6 +112,12 @@ def as_confidence(name: str, value: Any) -> float:
     if not (isinstance(value, Real) and 0 < float(value) < 1):
         raise ClspError(f"{name} must be between 0 and 1, like 0.95; got {value!r}.")
     return float(value)
+
+
+def as_switch(name: str, value: Any) -> bool:
+    if getattr(value, "shape", ()) or value not in (True, False):
+        raise ClspError(f"{name} must be True or False, got {value!r}.")
+    return bool(value)
 
 
 def as_name(name: str, value: Any) -> str:

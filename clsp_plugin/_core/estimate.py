@@ -2,17 +2,88 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from .inputs import Floats, Ints
+from .sets import Sets
+from .verified import NO_CLASS, Verified
+
+# The explanations of the sets that rival the plain one: the lines of `Estimate.disputed`.
+RIVALS = FOLLOWING, ONE_WAY, UNDERRATED = range(3)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Estimate:
     probabilities: Floats
     """Per candidate: that it is true, given that one of its row's is. Each row's sum to 1."""
-    suspect_rows: Ints
+    chances: Floats
+    """(explanations, candidates): that it is true. The first line is the best estimate."""
+    missing_probabilities: Floats
+    """Per row: that its set lacks its true label."""
+    outside_labels: Ints
+    """Per row: the likeliest class outside its set."""
+    outside_probabilities: Floats
+    disputed: Floats
+    """(RIVALS, C): the true labels that each would see lost, if the plain explanation alone chose
+    what to remove, beyond those that the plain one expects."""
     informative: bool
     """False if the features predict the sets no better than class frequencies do."""
-    dependent: bool = False
-    """True if false candidates depend on the example, which the model leaves out."""
-    popular: bool = False
-    """True if some label is a candidate far more often than the others, whatever the example."""
+    decisive: bool = False
+    """False if, under some explanation, the features do not tell a row's candidates apart."""
+    missing_share: float = 0.0
+    """Of the sets, those that lack their true label. Zero unless the data shows it."""
+    outliers: float = 0.0
+    """Of the rows, those whose features seem to be about something else than their set."""
+
+    @classmethod
+    def blind(cls, sets: Sets) -> "Estimate":
+        """With nothing to go by, a row's candidates are equally likely."""
+        even, zeros = (1 / sets.sizes[sets.rows]).astype(np.float32), np.zeros(len(sets), "f4")
+        return cls(
+            probabilities=even,
+            chances=even[None],
+            missing_probabilities=zeros,
+            outside_labels=np.zeros(len(sets), np.int32),
+            outside_probabilities=zeros,
+            disputed=np.zeros((len(RIVALS), sets.shape[1])),
+            informative=False,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class RowGuesses:
+    """What is believed about each row's true label."""
+
+    missing_probabilities: Floats
+    best_labels: Ints
+    best_probabilities: Floats
+    outside_labels: Ints
+    outside_probabilities: Floats
+
+    @classmethod
+    def of(cls, sets: Sets, estimate: Estimate, verified: Verified | None) -> "RowGuesses":
+        best, missing = sets.largest(estimate.probabilities), estimate.missing_probabilities
+        inside, outside = (
+            estimate.probabilities[best] * (1 - missing),
+            estimate.outside_probabilities,
+        )
+        labels = np.where(outside > inside, estimate.outside_labels, sets.labels[best])
+        guesses = cls(
+            missing, labels, np.maximum(inside, outside), estimate.outside_labels, outside
+        )
+        return guesses._checked(sets, verified) if verified else guesses
+
+    @property
+    def suspect_rows(self) -> Ints:
+        return np.flatnonzero(self.missing_probabilities > 0.5)
+
+    def _checked(self, sets: Sets, verified: Verified) -> "RowGuesses":
+        checked = RowGuesses(*(part.copy() for part in vars(self).values()))
+        rows, has_class = verified.rows, verified.labels != NO_CLASS
+        lacks = ~np.isin(rows, sets.rows[verified.among(sets)])
+        checked.missing_probabilities[rows] = lacks
+        checked.best_probabilities[rows] = has_class
+        checked.outside_probabilities[rows] = lacks & has_class
+        for labels in (checked.best_labels, checked.outside_labels):
+            labels[rows[has_class]] = verified.labels[has_class]
+        return checked

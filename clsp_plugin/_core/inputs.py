@@ -61,11 +61,8 @@ def _require_finite(what: str, bad_rows: Ints) -> None:
 def as_features(features: Any, rows: int) -> NDArray[Any]:
     array = _numeric_matrix(features, "features", "(n, d)")
     require_length("feature rows", len(array), rows)
-    if len(zero := np.flatnonzero(~array.any(axis=1))):
-        raise ClspError(
-            f"The features are all zero in {name_rows(zero)}, so there is no direction to "
-            "compare. Recompute or drop those rows."
-        )
+    if not array.any():
+        raise ClspError("The features are all zero. Recompute them.")
     return array
 
 

@@ -37,16 +37,19 @@ def evaluate(candidates: Any, pruned: Any, true_labels: Any) -> Scores:
     """Score `pruned` against the `candidates` it came from.
 
     Both are (n, C) matrices or one list of labels per row. A row that never had its true label
-    does not count towards alpha.
+    does not count towards alpha, and a label that `restore` added counts towards no score.
     """
     # Label lists do not say how many classes there are, so each side may widen the other.
     before = as_sets(candidates, as_sets(pruned, allow_empty=True).shape[1])
     after = as_sets(pruned, before.shape[1], allow_empty=True)
     if before.shape != after.shape:
         raise ClspError(f"The sets have shape {before.shape} before and {after.shape} after.")
-    if len(grown := np.unique(after.rows[~after.among(before)])):
+    kept, gains = before.among(after), after.without(before).sizes
+    # The option restore adds one label to some rows. Anything more is a mistake.
+    if gains.max() > 1 or (kept.all() and gains.mean() > 0.5):
         raise ClspError(
-            f"The pruned sets hold labels that the candidates lack in {name_rows(grown)}. "
+            "The pruned sets hold labels that the candidates lack in "
+            f"{name_rows(np.flatnonzero(gains))}. "
             "The order is evaluate(candidates, pruned, true_labels)."
         )
-    return score(before, before.among(after), as_labels(true_labels, before.shape))
+    return score(before, kept, as_labels(true_labels, before.shape))

@@ -83,6 +83,14 @@ class Settings:
         methods=["auto"],
         needs="verified",
     )
+    restore: bool = option(
+        False,
+        bool,
+        "",
+        "also add a likely true label that a set lacks",
+        check=checks.as_switch,
+        methods=_PRUNING,
+    )
     extractor: str = option(
         DEFAULT_EXTRACTOR,
         str,

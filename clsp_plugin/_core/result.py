@@ -4,15 +4,18 @@ import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from html import escape
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
 from .errors import ClspError
-from .inputs import Floats, Ints, Mask, as_sets
+from .estimate import Estimate, RowGuesses
+from .inputs import Floats, Ints, Mask, as_sets, read_only
 from .metrics import removed_share
 from .sets import Sets
 from .verified import Verified
+
+T = TypeVar("T")
 
 
 def describe_search(route: str, recall: float | None) -> str:
@@ -32,10 +35,12 @@ class PruneResult:
     """Changes whenever the method's results do. 0 for the method "custom" of other plugins."""
     estimated_error: float = math.nan
     """The expected alpha, as a fraction, found without true labels."""
+    worst_error: float = math.nan
+    """Alpha under the least favourable explanation that fits the sets, with some bad luck."""
     reliable: bool = False
     """False if there is a reason to doubt `estimated_error`."""
     suspect_rows: Ints = field(default_factory=lambda: np.arange(0))
-    """The rows whose every candidate looks wrong."""
+    """The rows whose set more likely than not lacks the true label."""
     k: int = 0
     tau: float | None = None
     neighbors: Ints = field(default_factory=lambda: np.empty((0, 0), np.int32))
@@ -50,8 +55,9 @@ class PruneResult:
     # make each from these on first use.
     before: Sets
     after: Sets
-    candidate_probabilities: Floats | None = None
-    """In the order of `before`."""
+    estimate: Estimate | None = None
+    """Its candidates are in the order of `before`."""
+    guesses: RowGuesses | None = None
     candidate_votes: Ints | None = None
     """In the same order. -1 for a candidate that an earlier step removed."""
     max_error: float | None = None
@@ -61,7 +67,7 @@ class PruneResult:
 
     @cached_property
     def candidates(self) -> Mask:
-        """Bool (n, C): a subset of `original` with no empty row."""
+        """Bool (n, C): no row is empty, and only `restore` adds to `original`."""
         return self.after.dense()
 
     @cached_property
@@ -70,22 +76,41 @@ class PruneResult:
 
     @cached_property
     def probabilities(self) -> Floats:
-        """(n, C): each original candidate's probability of being the true label."""
-        return self._table("probabilities", self.candidate_probabilities)
+        """(n, C): each original candidate's probability of being true, if one of its row's is."""
+        return self.before.dense(self._given("probabilities", self.estimate).probabilities)
 
     @cached_property
     def votes(self) -> Ints:
         """(n, C): for each original candidate, how many of the row's neighbors lack it."""
-        return self._table("votes", self.candidate_votes)
+        return self.before.dense(self._given("votes", self.candidate_votes))
+
+    @property
+    def missing_probabilities(self) -> Floats:
+        """(n,): the chance that the row's original set lacks its true label."""
+        return read_only(self._given("probabilities", self.guesses).missing_probabilities)
+
+    @property
+    def best_labels(self) -> Ints:
+        """(n,): the likeliest class, inside the set or not."""
+        return read_only(self._given("best labels", self.guesses).best_labels)
+
+    @property
+    def best_probabilities(self) -> Floats:
+        """(n,): its chance of being true."""
+        return read_only(self._given("probabilities", self.guesses).best_probabilities)
+
+    @property
+    def added_count(self) -> int:
+        return len(self.after.without(self.before).rows)
 
     @property
     def has_estimate(self) -> bool:
-        return self.candidate_probabilities is not None
+        return self.estimate is not None
 
-    def _table(self, name: str, values: Any) -> Any:
+    def _given(self, name: str, values: T | None) -> T:
         if values is None:
             raise ClspError(f"The method {self.method} gave no {name}. The built-in step does.")
-        return self.before.dense(values)
+        return values
 
     def returned_sets(self) -> Sets:
         """`after`, unless a step has taken `candidates`, perhaps to change it in place."""
@@ -97,7 +122,8 @@ class PruneResult:
         return f"{self.before.sizes.mean():.2f} -> {self.after.sizes.mean():.2f}"
 
     def _error(self) -> str:
-        return f"{self.estimated_error:.2%}" if self.has_estimate else "unknown"
+        known = f"{self.estimated_error:.2%}, at worst {self.worst_error:.2%}"
+        return known if self.has_estimate else "unknown"
 
     def __repr__(self) -> str:
         return (
@@ -116,6 +142,7 @@ class PruneResult:
             ("Examples", f"{rows:,} in {classes:,} classes"),
             ("Mean set size", self._sizes()),
             ("False candidates removed", f"{beta:.1%}"),
+            *([("Labels added", f"{self.added_count:,}")] if self.added_count else []),
             (
                 "True labels lost, estimated",
                 self._error() + " (unreliable)" * (not self.reliable),

@@ -68,6 +68,31 @@ class Sets:
     def where(self, chosen: NDArray[np.bool_]) -> Sets:
         return Sets(self.rows[chosen], self.labels[chosen], self.shape)
 
+    def take(self, rows: NDArray[Any]) -> tuple[Sets, NDArray[np.intp]]:
+        """The sets of some rows, in their order, and where each of their candidates came from."""
+        sizes = self.sizes[rows]
+        lines = np.repeat(np.arange(len(rows), dtype=np.int32), sizes)
+        places = (self.starts[rows] - (np.cumsum(sizes) - sizes))[lines] + np.arange(len(lines))
+        return Sets(lines, self.labels[places], (len(rows), self.shape[1])), places
+
+    def joined(self, rows: Any, labels: Any) -> Sets:
+        return Sets.of_pairs(np.append(self.rows, rows), np.append(self.labels, labels), self.shape)
+
+    def largest(self, values: NDArray[Any]) -> NDArray[np.intp]:
+        """For each row, the place of its first candidate with the largest value."""
+        places = np.flatnonzero(values == np.maximum.reduceat(values, self.starts[:-1])[self.rows])
+        return places[np.diff(self.rows[places], prepend=-1) > 0]
+
+    def normalized(self, weights: NDArray[Any]) -> NDArray[Any]:
+        """So that each row's sum to 1."""
+        return weights / np.add.reduceat(weights, self.starts[:-1], axis=0)[self.rows]
+
+    def without(self, other: Sets) -> Sets:
+        return self.where(~self.among(other))
+
+    def pairs(self) -> list[tuple[int, int]]:
+        return list(zip(self.rows.tolist(), self.labels.tolist(), strict=True))
+
     def among(self, other: Sets) -> NDArray[np.bool_]:
         """Which of these candidates `other` has too."""
         ours, theirs = (s.rows.astype(np.int64) * self.shape[1] + s.labels for s in (self, other))

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse
 
 from .._core.errors import ClspError
-from .._core.inputs import MAX_CLASSES, Mask, as_sets, looks_like_label_numbers, to_numpy
+from .._core.inputs import MAX_CLASSES, as_sets, looks_like_label_numbers, to_numpy
 from .._core.sets import Sets
 from .arrays import bundle as known
 from .arrays.bundle import ONLY, Bundle
@@ -43,8 +43,8 @@ def from_arrays(
     if features is not None and len(features) != len(sets) == features.shape[1]:
         features = features.T
 
-    def write(file: BinaryIO, kept: Mask) -> None:
-        pruned = _pruned(matrix, sets, kept)
+    def write(file: BinaryIO, after: Sets) -> None:
+        pruned = _holding(after, matrix, sets)
         pruned = pruned.T if flipped else pruned
         is_sparse = scipy.sparse.issparse(stored)
         bundle.write(file, name, pruned.asformat(stored.format) if is_sparse else pruned)
@@ -119,21 +119,26 @@ def _is_class_by_example(
     return bool(counts) and max(fitting) == shape[1]
 
 
-def _pruned(matrix: Any, sets: Sets, kept: Mask) -> Any:
+def _holding(after: Sets, matrix: Any, before: Sets) -> Any:
     """In the matrix's own type and conventions."""
     is_sparse = scipy.sparse.issparse(matrix)
-    values = np.ravel((matrix.tocsr() if is_sparse else matrix)[sets.rows, sets.labels])
-    if values.dtype.kind == "f" and np.allclose(np.bincount(sets.rows, values), 1, atol=1e-2):
-        left = np.bincount(sets.rows, values * kept)
-        changed = np.bincount(sets.rows, ~kept) > 0
-        values = np.where(changed[sets.rows], values / left[sets.rows], values).astype(values.dtype)
+    old = np.ravel((matrix.tocsr() if is_sparse else matrix)[before.rows, before.labels])
+    kept, was_there = before.among(after), after.among(before)
+    # An added label counts as much as the least of its row did.
+    values = np.minimum.reduceat(old, before.starts[:-1])[after.rows]
+    values[was_there] = old[kept]
+    if old.dtype.kind == "f" and np.allclose(np.bincount(before.rows, old), 1, atol=1e-2):
+        changed = np.bincount(before.rows, ~kept) + np.bincount(after.rows, ~was_there) > 0
+        shares = values / np.bincount(after.rows, values)[after.rows]
+        values = np.where(changed[after.rows], shares, values).astype(old.dtype)
     if is_sparse:
-        return sets.where(kept).sparse(values[kept])
-    pruned = matrix.copy()
+        return after.sparse(values)
+    new = matrix.copy()
     # Much of the field writes -1 for a label that is no candidate.
     absent = matrix.min() if (matrix != 0).all() and matrix.min() < 0 else 0
-    pruned[sets.rows, sets.labels] = np.where(kept, values, absent)
-    return pruned
+    new[before.rows, before.labels] = absent
+    new[after.rows, after.labels] = values
+    return new
 
 
 def _classes(count: int, names: list[str] | None, truth: Any, first: int | None) -> Classes:

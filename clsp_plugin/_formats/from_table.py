@@ -30,7 +30,7 @@ def from_table(table: Table, options: ReadOptions, listed: list[str] | None) -> 
     source = Source(
         sets=layout.sets,
         classes=layout.classes,
-        write=lambda file, kept: table.write(file, layout.edits(kept)),
+        write=lambda file, after: table.write(file, layout.edits(after)),
         found=[*filter(None, [table.remark]), where],
         warnings=layout.warnings,
     )
@@ -77,7 +77,9 @@ def _find_layout(
         return layout, f"multi-hot vectors in {_span(table, columns)}"
 
     examples = _examples(table, roles, options.layout, cells)
-    layout = layouts.of_label_cells(table, columns, cells, examples, classes, first)
+    layout = layouts.of_label_cells(
+        table, columns, cells, examples, classes, first, are_votes=are_votes
+    )
     kind = "a vote per row" if len(layout.sets) < len(table.lines) else "candidates"
     return layout, f"{kind} in {_span(table, columns)}"
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from .._core.errors import ClspError, listing
 from .._core.inputs import Ints, Mask
 from .._core.sets import Sets
+from .additions import Spelling, add_votes
 from .cells import Cell
 from .classes import Classes, discover, distinct
 from .limits import MOST_SET_CELLS, check_cells
@@ -28,7 +29,8 @@ _BLANKS = {"", *_MARKS.values()}
 class Layout:
     sets: Sets
     classes: Classes
-    edits: Callable[[Mask], Edits]
+    edits: Callable[[Sets], Edits]
+    """Those that make the table hold other sets."""
     first_rows: Sequence[int]
     """Each example's first row in the table."""
     warnings: list[str] = field(default_factory=list)
@@ -48,6 +50,12 @@ def _unmarked(value: Any, minus: bool = False) -> Any:
     if (word := _MARKS.get(fold(value))) is not None:
         return word.upper() if value.isupper() else word.title() if value.istitle() else word
     return re.sub(r"\d", "0", value) if re.fullmatch(r"1[.,]0+", value) else "0"
+
+
+def _least_mark(values: Iterable[Any]) -> Any:
+    """How the table writes a candidate. Where it counts votes, that is the fewest."""
+    marks = {value: mark(as_text(value)) or 0 for value in values}
+    return min((value for value in marks if marks[value] > 0), key=marks.__getitem__, default=1)
 
 
 def _marks(table: Table, values: Sequence[Any], heading: str) -> Mask:
@@ -71,11 +79,15 @@ def of_class_columns(table: Table, columns: list[int], first: int | None) -> Lay
     prefix = min(prefixes) if all(one.startswith(min(prefixes)) for one in prefixes) else ""
     names = distinct([heading.removeprefix(prefix) for heading in headings], str(table.path))
 
-    def edits(kept: Mask) -> Edits:
+    def edits(after: Sets) -> Edits:
         changes = Edits()
         minus = any(as_text(value) == "-1" for column in values for value in column)
-        for row, label in zip(sets.rows[~kept].tolist(), sets.labels[~kept].tolist(), strict=True):
+        for row, label in sets.without(after).pairs():
             changes.cells.setdefault(row, {})[columns[label]] = _unmarked(values[label][row], minus)
+        added = after.without(sets).pairs()
+        marks = {label: _least_mark(values[label]) for label in {label for _, label in added}}
+        for row, label in added:
+            changes.cells.setdefault(row, {})[columns[label]] = marks[label]
         return changes
 
     return Layout(sets, Classes(names, first), edits, range(len(sets)))
@@ -91,10 +103,14 @@ def of_indicator_lists(
     rows = [[marks[label] for label in cell.labels] or [False] * classes for cell in cells]
     sets = Sets.of(np.array(rows))
 
-    def edits(kept: Mask) -> Edits:
-        items = {row: cells[row].items.copy() for row in sets.rows[~kept].tolist()}
-        for row, label in zip(sets.rows[~kept].tolist(), sets.labels[~kept].tolist(), strict=True):
+    def edits(after: Sets) -> Edits:
+        removed, added = sets.without(after).pairs(), after.without(sets).pairs()
+        items = {row: cells[row].items.copy() for row, _ in removed + added}
+        for row, label in removed:
             items[row][label] = _unmarked(items[row][label])
+        marked = _least_mark(item for cell in cells for item in cell.items) if added else None
+        for row, label in added:
+            items[row][label] = marked
         return Edits({row: {column: cells[row].holding(new)} for row, new in items.items()})
 
     return Layout(sets, listed or Classes.numbered(classes, first or 0), edits, range(len(sets)))
@@ -107,6 +123,8 @@ def of_label_cells(
     examples: Ints,
     listed: Classes | None,
     first: int | None,
+    *,
+    are_votes: bool,
 ) -> Layout:
     """`cells` go row by row. `examples` has each row's, and rows of votes share one."""
     counts = Counter(label for cell in cells for label in cell.labels)
@@ -133,20 +151,27 @@ def of_label_cells(
     rows = owners.repeat([len(cell.labels) for cell in cells])
     sets = Sets.of_pairs(rows[labels >= 0], labels[labels >= 0], shape)
 
-    def edits(kept: Mask) -> Edits:
-        changes, removed = Edits(label_columns=columns), sets.where(~kept)
+    def edits(after: Sets) -> Edits:
+        changes, removed = Edits(label_columns=columns), sets.without(after)
+        added = {int(first_rows[example]): label for example, label in after.without(sets).pairs()}
+        spelling = Spelling(cells, places, classes)
+        has_lists = not are_votes and len(sets) == len(cells)
         for place, (cell, example) in enumerate(zip(cells, owners.tolist(), strict=True)):
             row, column = divmod(place, len(columns))
             gone = removed.labels[removed.span(slice(example, example + 1))].tolist()
             pairs = zip(cell.labels, cell.items, strict=True)
             items = [item for label, item in pairs if places.get(label) not in gone]
-            if len(items) == len(cell.items):
+            if has_lists and row in added:
+                changes.cells[row] = {columns[0]: spelling.joining(cell, items, added[row])}
+            elif len(items) == len(cell.items):
                 continue
-            if items or len(columns) > 1:
+            elif items or len(columns) > 1:
                 new = cell.holding(items) if items else None
                 changes.cells.setdefault(row, {})[columns[column]] = new
             else:
                 changes.dropped.add(row)
+        if added and not has_lists:
+            add_votes(changes, table, added, spelling)
         return changes
 
     return Layout(sets, classes, edits, first_rows.tolist(), warnings)

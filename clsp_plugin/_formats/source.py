@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
-from .._core.inputs import Ints, Mask
+from .._core.inputs import Ints
 from .._core.sets import Sets
 from .classes import Classes
 
@@ -13,8 +13,8 @@ from .classes import Classes
 class Source:
     sets: Sets
     classes: Classes
-    write: Callable[[BinaryIO, Mask], None]
-    """Writes the file again, with only the kept candidates."""
+    write: Callable[[BinaryIO, Sets], None]
+    """Writes the file again, with these sets in place of its own."""
     names: list[str] | None = None
     features: Any = None
     images: Any = None

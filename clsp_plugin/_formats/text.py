@@ -85,6 +85,14 @@ def as_number(text: str) -> float | None:
     return float(text) if _NUMBER.fullmatch(text) else None
 
 
+def followed_by(text: str, lines: list[str]) -> str:
+    """With further lines at its end, and its own kind of line break."""
+    if not lines:
+        return text
+    ending = found[0] if (found := re.search(r"\r\n|\r|\n", text)) else "\n"
+    return "".join(part.rstrip("\r\n") + ending for part in (text, *lines))
+
+
 def defused(text: str) -> str:
     """With the apostrophe that keeps a spreadsheet from running a CSV cell as a formula."""
     return f"'{text}" if text.startswith(_FORMULA) and as_number(text) is None else text

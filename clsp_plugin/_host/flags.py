@@ -46,7 +46,7 @@ def split_flags(arguments: Sequence[str]) -> tuple[dict[str, Any] | None, list[s
             theirs.append(word)
         elif flag in _SWITCHES or flag in _FLAGS:
             ours.append(word)
-            if word in _FLAGS and (value := next(words, None)) is not None:
+            if word in _FLAGS and _takes_value(word) and (value := next(words, None)) is not None:
                 ours.append(value)
         else:
             raise ClspError(f"Unknown option {flag}. {suggest(flag, [*_SWITCHES, *_FLAGS])}")
@@ -59,7 +59,15 @@ def split_flags(arguments: Sequence[str]) -> tuple[dict[str, Any] | None, list[s
     return given_options(parser.parse_args(ours)), theirs
 
 
+def _takes_value(flag: str) -> bool:
+    return not OPTIONS[_FLAGS[flag]].is_switch
+
+
 def to_flags(options: Mapping[str, Any]) -> list[str]:
     """The reverse of `split_flags`."""
     values = {k: ",".join(v) if isinstance(v, list | tuple) else v for k, v in options.items()}
-    return [f"{flag}={values[name]}" for flag, name in _FLAGS.items() if name in values]
+    return [
+        f"{flag}={values[name]}" if _takes_value(flag) else flag
+        for flag, name in _FLAGS.items()
+        if name in values
+    ]

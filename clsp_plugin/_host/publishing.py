@@ -15,11 +15,10 @@ from .ledger import Ledger
 def publish(ledger: Ledger, run: Run, repo: Repo, repairs: list[str]) -> list[str]:
     """Record the run and return the lines to print: none if another rank already has."""
     out = run.dataset.settings.out or Path(ledger.default_out)
-    sets = run.result.before
+    before, after = run.result.before, run.result.after
     place = f"{digest(str(out)).hex()}:"
-    identity = (
-        place + digest(sets.rows, sets.labels, sets.among(run.result.after), ledger.command).hex()
-    )
+    content = digest(before.rows, before.labels, after.rows, after.labels, ledger.command)
+    identity = place + content.hex()
     Path(ledger.folder).mkdir(parents=True, exist_ok=True)
     # The soft kind works on every filesystem, and a stale one goes with the ledger's folder.
     with filelock.SoftFileLock(Path(ledger.folder, "lock")):

@@ -1,7 +1,12 @@
-"""Mix rough predictions into class probabilities under which the observed sets are likely."""
+"""Mix rough predictions into class probabilities under which the observed sets are likely.
+
+Where confident predictions miss their sets, either those rows are outliers whose features mislead,
+or their sets lack the true label. Small sets lack it more often, which can tell the two apart.
+"""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -13,6 +18,8 @@ from . import constants
 
 Logits = Iterable[tuple[str, Floats]]
 """Tables of class logits, each with the name of its term."""
+
+_NEVER = -40.0  # the log of the outside weight where every set holds its true label
 
 
 def _softmax(logits: Floats, axis: int) -> Floats:
@@ -29,6 +36,10 @@ class Calibration:
     """Of each table of logits, with the name of its term."""
     outliers: float
     """The share of rows whose features say nothing about their set."""
+    outside_weight: float
+    """How likely a set is for a class outside it, relative to one inside."""
+    lacks_labels: bool
+    """Whether the sets show that labels are missing. If not, `outside_weight` only ranks rows."""
     log_likelihoods: Floats
     """Of each row that it was fitted on."""
 
@@ -43,54 +54,115 @@ class Calibration:
         return predicted
 
 
-def calibrate(logits: Logits, likelihood: Floats, prior: Floats) -> Calibration:
-    """Fit on held-out rows. `likelihood[i, y]` is that of row i's set if its class were y."""
-    rows, classes = likelihood.shape
-    names, centered = zip(
-        *((n, t - t.mean(axis=-1, keepdims=True)) for n, t in logits), strict=True
-    )
-    scales = np.array([np.sqrt(np.square(term).mean()) + 1e-3 for term in centered], np.float32)
-    # Per block: (tables, C, rows), because sums over few classes are slow along the last axis.
-    blocks = []
-    for block in row_blocks(rows, 16 * classes):
-        stack = np.empty((len(centered), classes, block.stop - block.start), np.float32)
-        for place, term in enumerate(centered):
-            stack[place] = np.broadcast_to(term, likelihood.shape)[block].T / scales[place]
-        chances = np.ascontiguousarray(likelihood[block].T)
-        blocks.append((stack.reshape(len(stack), -1), chances, prior @ chances))
-    del centered
+def calibrate(
+    logits: Logits, likelihood: Floats, prior: Floats, *, expects_missing: bool = False
+) -> Calibration:
+    """Fit on held-out rows. `likelihood[i, y]` is that of row i's set if its class were y, with
+    zeros outside the set and a mean of 1 inside."""
+    held = _HeldOut(logits, likelihood, prior)
+    usual = max(np.log(constants.USUAL_OUTLIERS / len(prior)), constants.LOG_OUTLIER_RANGE[0])
+    first = np.full(len(held.scales), constants.FIRST_WEIGHT)
+    start = np.append(first, [constants.FIRST_LOG_OUTLIERS, _NEVER])
+    misled = held.best(start, constants.LOG_OUTLIER_RANGE, (_NEVER, _NEVER))
+    inside = int(np.count_nonzero(likelihood))
+    floor = constants.USUAL_MISSING * inside / max(likelihood.size - inside, 1)
+    complete = replace(held.calibration(misled), outside_weight=floor)
+    if complete.outliers <= constants.USUAL_MISSING:
+        return complete
 
-    def fit(parameters: Floats) -> tuple[Floats, Floats]:
-        weights, outliers = parameters[:-1].astype(np.float32), float(np.exp(parameters[-1]))
+    start = np.append(misled[:-2], [usual, constants.FIRST_LOG_OUTSIDE])
+    lacking = held.calibration(held.best(start, (usual, usual), constants.LOG_OUTSIDE_RANGE))
+    gain = float(lacking.log_likelihoods.sum() - complete.log_likelihoods.sum())
+    is_believed = expects_missing and complete.outliers > constants.MANY_OUTLIERS
+    if gain > constants.MISSING_MARGIN or is_believed:
+        return replace(lacking, lacks_labels=True)
+    return replace(complete, outside_weight=max(lacking.outside_weight, floor))
 
-        def fit_block(block: tuple[Floats, Floats, Floats]) -> tuple[Floats, Floats]:
-            stack, chances, by_prior = block
-            predicted = _softmax((weights @ stack).reshape(chances.shape), axis=0)
-            by_features = np.einsum("ci,ci->i", predicted, chances)
+
+def beats(fit: Calibration, blind: Calibration) -> bool:
+    """Whether `fit` predicts the held-out sets clearly better."""
+    gains = fit.log_likelihoods - blind.log_likelihoods
+    is_clear = gains.mean() > constants.SIGNIFICANT * gains.std(ddof=1) / len(gains) ** 0.5
+    # The weights were fitted on these rows, so each must also earn its keep.
+    return bool(is_clear and gains.sum() > len(fit.weights))
+
+
+class _Block(NamedTuple):
+    """Classes come before rows, because sums over few classes are slow along the last axis."""
+
+    tables: Floats
+    """(tables, C * rows)."""
+    inside: Floats
+    """(C, rows): the likelihoods."""
+    outside: Floats
+    """(C, rows): 1 outside the set."""
+    outside_count: Floats
+
+
+class _HeldOut:
+    """The likelihood of the held-out sets, given their sizes.
+
+    Its parameters are a weight per table, the log of the outliers, and that of the outside weight.
+    """
+
+    def __init__(self, logits: Logits, likelihood: Floats, prior: Floats) -> None:
+        self._rows, classes = likelihood.shape
+        self._prior, self._blocks = prior, []
+        self._names, centered = zip(
+            *((n, t - t.mean(axis=-1, keepdims=True)) for n, t in logits), strict=True
+        )
+        self.scales = np.array([np.sqrt(np.square(t).mean()) + 1e-3 for t in centered], np.float32)
+        for block in row_blocks(self._rows, 16 * classes):
+            stack = np.empty((len(centered), classes, block.stop - block.start), np.float32)
+            for place, term in enumerate(centered):
+                stack[place] = np.broadcast_to(term, likelihood.shape)[block].T / self.scales[place]
+            inside = np.ascontiguousarray(likelihood[block].T)
+            outside = (inside == 0).astype(np.float32)
+            tables = stack.reshape(len(stack), -1)
+            self._blocks.append(_Block(tables, inside, outside, outside.sum(axis=0)))
+
+    def best(self, start: Floats, *ranges: tuple[float, float]) -> Floats:
+        # A negative weight could subtract one predictor from another, and amplify what they leak.
+        bounds = [*[(0, None)] * len(self.scales), *ranges]
+        stop = dict(constants.CALIBRATION_STOP)
+        return minimize(
+            self._loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=stop
+        ).x
+
+    def calibration(self, parameters: Floats) -> Calibration:
+        weights = list(zip(self._names, (parameters[:-2] / self.scales).tolist(), strict=True))
+        outliers, outside_weight = np.exp(parameters[-2:]).tolist()
+        return Calibration(weights, outliers, outside_weight, False, self._fit(parameters)[0])
+
+    def _loss(self, parameters: Floats) -> tuple[float, Floats]:
+        log_likelihoods, slope = self._fit(parameters)
+        weights = np.append(parameters[:-2], [0, 0])  # a standard normal prior on each
+        value = weights @ weights / 2 - float(log_likelihoods.sum())
+        return value / self._rows, (weights - slope) / self._rows
+
+    def _fit(self, parameters: Floats) -> tuple[Floats, Floats]:
+        """Each row's log-likelihood, and the gradient of their sum."""
+        weights, prior = parameters[:-2].astype(np.float32), self._prior
+        outliers, outside_weight = np.exp(parameters[-2:]).tolist()
+        may_lack = parameters[-1] > _NEVER
+
+        def fit_block(block: _Block) -> tuple[Floats, Floats]:
+            chances = block.inside + outside_weight * block.outside if may_lack else block.inside
+            predicted = _softmax((weights @ block.tables).reshape(chances.shape), axis=0)
+            by_features, by_prior = np.einsum("ci,ci->i", predicted, chances), prior @ chances
             total = (1 - outliers) * by_features + outliers * by_prior
+            all_ways = len(chances) - (1 - outside_weight) * block.outside_count
             pull = chances - by_features
             pull *= predicted
             pull *= (1 - outliers) / total
-            outlier_slope = outliers * float(((by_prior - by_features) / total).sum())
-            return np.log(total, dtype=np.float64), np.append(stack @ pull.ravel(), outlier_slope)
+            slopes = [outliers * float(((by_prior - by_features) / total).sum()), 0.0]
+            if may_lack:
+                outside = (1 - outliers) * np.einsum("ci,ci->i", predicted, block.outside)
+                outside += outliers * (prior @ block.outside)
+                excess = outside / total - block.outside_count / all_ways
+                slopes[1] = outside_weight * float(excess.sum())
+            logs = np.log(total / all_ways, dtype=np.float64)
+            return logs, np.append(block.tables @ pull.ravel(), slopes)
 
-        logs, slopes = zip(*each(fit_block, blocks), strict=True)
+        logs, slopes = zip(*each(fit_block, self._blocks), strict=True)
         return np.concatenate(logs), np.sum(slopes, axis=0)
-
-    def loss(parameters: Floats) -> tuple[float, Floats]:
-        log_likelihoods, slope = fit(parameters)
-        weights = np.append(parameters[:-1], 0)  # a standard normal prior on each
-        value = weights @ weights / 2 - float(log_likelihoods.sum())
-        return value / rows, (weights - slope) / rows
-
-    # A negative weight could subtract one predictor from another, and amplify what they leak.
-    best = minimize(
-        loss,
-        np.append(np.full(len(scales), constants.FIRST_WEIGHT), constants.FIRST_LOG_OUTLIERS),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=[(0, None)] * len(scales) + [constants.LOG_OUTLIER_RANGE],
-        options=dict(constants.CALIBRATION_STOP),
-    ).x
-    weights = list(zip(names, (best[:-1] / scales).tolist(), strict=True))
-    return Calibration(weights, float(np.exp(best[-1])), fit(best)[0])

@@ -7,9 +7,21 @@ Changing one changes what `auto` removes: raise its revision, and rerun the benc
 
 # Standard deviations. A column that is nearly always zero would otherwise dominate its few rows.
 CLIP = 5.0
+# A constant column, added before rows are scaled to length 1. Among many columns it hardly counts.
+# With few it keeps a row's distance from the center, so that neighbors are nearly Euclidean.
+LIFT = 4.0
+
+# Copies
+
+# Rows with one set are copies if the next row is this much farther, in squared distance...
+COPY_GAP = 0.6
+# ...and if rows scattered at random would leave such a gap this rarely.
+COPY_CHANCE = 1e-3
 
 # Terms of evidence
 
+# The linear model costs their cube. Wider features are reduced to this many main directions.
+MOST_DIRECTIONS = 1200
 # A few neighbors follow small classes, and many average out the false candidates.
 NEIGHBOR_COUNTS = (10, 50)
 # The kernel model costs their square per row, and keeps that many numbers per row.
@@ -35,6 +47,19 @@ NEIGHBOR_FLOOR = 0.1
 FIRST_WEIGHT, FIRST_LOG_OUTLIERS = 0.3, -4
 # No class may become impossible, and most rows must be left to the features.
 LOG_OUTLIER_RANGE = (-9.0, -0.5)
+# Beside missing labels outliers cannot be measured, so they are fixed at this over the number of
+# classes. With few classes, more of the features' own errors pass for missing labels.
+USUAL_OUTLIERS = 0.015
+# The search for missing labels: its start and range, in the log of the weight of an outside class.
+FIRST_LOG_OUTSIDE, LOG_OUTSIDE_RANGE = -4, (-14.0, -0.5)
+# The log-likelihood by which missing labels must beat outliers, since believing in them is bolder.
+MISSING_MARGIN = 3.0
+# With more outliers than this, a user who restores labels is believed that they are missing.
+MANY_OUTLIERS = 0.03
+# The share of sets that are supposed to lack their label anyway, so that suspects can be ranked.
+USUAL_MISSING = 0.002
+# Standard errors by which the features must beat the class frequencies, or noise would pass.
+SIGNIFICANT = 3.0
 # Stop on the gradient alone: one poor step, far from the optimum, also gains little.
 CALIBRATION_STOP = {"maxiter": 60, "ftol": 0, "gtol": 1e-4}
 # A dozen weights need no more held-out rows than these, or than fill this many cells.
@@ -49,47 +74,46 @@ SET_MODEL_FOLDS = 5
 PRIOR_WEIGHTS = (-0.5, 5, 23)
 # Enough pairs of classes to tell how much their rates differ.
 MOST_PAIRS = 200_000
+# Rates depend on the class if the overall rate is worth fewer rows than this many typical classes.
+UNIFORM_WEIGHT = 5.0
+# A class's highest rates are taken one by one for the chance of a set's size, the rest as equal.
+EXACT_RATES = 64
 
 # Rounds
 
 # With fewer rows, too few are held out to calibrate anything.
 FEWEST_ROWS = 20
-# Per round: whether false rates depend on the class, and the round's share of the answer. More
-# rounds only harden early mistakes. The last can swap two labels that nearly always appear
-# together, and the one before it, which cannot, keeps that doubt in the answer.
-ROUNDS = ((False, 0.0), (False, 0.3), (True, 0.7))
+# There are three rounds, since more only harden early mistakes. Only the last lets false rates
+# depend on the class. So it can swap two labels that nearly always appear together, and the one
+# before it, which cannot, keeps this share of the answer.
+SECOND_ROUND_SHARE = 0.3
 # Each fold is held out by one copy of the whole procedure. Copies run side by side, as many as
 # fit in COPY_CELLS; large data needs only one to have enough held-out rows.
 FOLDS = 10
 COPY_CELLS = 5_000_000
+# The share of missing labels must be known closely, so it gets this many times the cells.
+CARE_IF_MISSING = 4
 # Above this the targets are sparse, which saves memory but is slower for few classes.
 MOST_DENSE_CELLS = 20_000_000
 # Not a small number: a user's sample of verified rows must not repeat our shuffle.
 SEED = int.from_bytes(b"clsp folds", "big")
-# A row is suspect if the features give one class outside its set more than all others together,
-# and give the set less than this part of what the prior does.
-SUSPECT = 0.5
 
-# Checks of the outcome
+# Explanations. All are empirical, chosen on the cases of docs/benchmarks.md.
 
-# Standard errors by which a statistic must exceed zero, so that clean data rarely raises a doubt.
-SIGNIFICANT = 3.0
-# On large data a dependence can be significant and still too weak to matter.
-NEGLIGIBLE_DEPENDENCE = 0.01
-# How much more often than the typical label one must appear, where it is least expected, to be
-# popular. The first rounds take such a label for a large class.
-POPULAR = 0.3
-# The checks look at a random part of the rows, so that their cost does not grow with the data.
-CHECKED_ROWS = 5000
-LEANING_CELLS = 20_000_000
-
-# Temperatures. They flatten the probabilities where false candidates can pass for correct
-# predictions. All are empirical, chosen on the cases of docs/benchmarks.md.
-
-POPULAR_TEMPERATURE = 1.6
-# Added where false rates are fitted per class.
-BY_CLASS_WARMTH = 0.08
-# Added instead, if larger, where neighbors share false candidates: a slope, and its cap.
-DEPENDENCE_WARMTH, MOST_DEPENDENCE_WARMTH = 10, 0.2
-# Added where false candidates follow the predicted probability: a slope, from this lean on.
-LEAN_WARMTH, HARMLESS_LEAN = 6, 0.12
+# The rival start divides a class's weights by this power of its size.
+RARITY_POWER = 2.0
+# Its share of the best estimate. It is the rarer story, and the worst error covers it in full.
+RIVAL_SHARE = 0.3
+# An underrated class is raised by this power of how rarely the features recognise it.
+UNDERRATED_POWER = 1.5
+# The doubt is this multiple of the lean, over a power of the features' mean confidence: the less
+# they single out one class, the more of a lean the fit has already taken for true labels.
+LEAN_FACTOR, CONFIDENCE_POWER = 1.1, 2.0
+# The lean counts for more where the log-probabilities that it is measured along spread wider.
+SPREAD_POWER = 0.5
+# An exponent that allows for the error of a calibration on a few thousand rows.
+SURENESS = 0.93
+# The lean is measured on a part of the rows, so that its cost does not grow with the data.
+FEWEST_LEAN_ROWS, LEAN_CELLS = 5000, 1_000_000
+# Explanations are compared on what the plain one would remove within this budget.
+PROBE_ERROR = 0.005

@@ -25,25 +25,32 @@ class Examples:
     """Standardised, and of length 1."""
     neighbors: Ints
     """The nearest training rows of each, without itself."""
-    rows: Rows | None
-    """Which training rows they are. None for new rows."""
+    rows: Ints | None = None
+    """Their numbers in the user's data. None for new rows."""
+    places: Rows | None = None
+    """Their places among the training rows, and so in the targets. None for new rows."""
 
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """All the rows that a model is fitted on."""
+    """The rows that a model is fitted on: shuffled, and with one of each group of copies."""
 
     features: NDArray[Any]
+    """Of all rows, as they were given."""
+    rows: Ints
+    """Which of those each training row is."""
     unit: Floats
     neighbors: Ints
     classes: Ints
     """The C classes that some set holds. Guesses have a column for each of these, and no other."""
-    shuffled_rows: Ints
     is_large: bool
     """True if a costly term should stay out."""
 
-    def examples(self, rows: Rows) -> Examples:
-        return Examples(self.features[rows], self.unit[rows], self.neighbors[rows], rows)
+    def examples(self, places: Rows) -> Examples:
+        rows = self.rows[places]
+        return Examples(
+            self.features[rows], self.unit[places], self.neighbors[places], rows, places
+        )
 
 
 @dataclass(frozen=True, eq=False)

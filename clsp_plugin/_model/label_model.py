@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,10 @@ from .._core.inputs import Floats, Ints
 from .._core.sets import Sets
 from .._search import exact
 from .._search.ranking import nearest_to
-from . import checks, constants
+from . import constants, copies, explanations
 from .evidence import Examples, Term, Training
-from .rounds import Classifier, Rounds, normalized
+from .order import shuffled_rows
+from .rounds import Beliefs, Classifier, Rounds
 from .scaling import Scaling
 from .set_model import SetModel
 from .terms import default_terms
@@ -32,26 +34,37 @@ class LabelModel:
     scaling: Scaling
     classifier: Classifier | None
     """None if the evidence says nothing. The class frequencies then answer."""
-    set_model: SetModel | None
 
-    def __init__(self, terms: Sequence[Term] | None = None, *, quick: bool = False) -> None:
-        """`quick` gives up some accuracy on large data, for an estimate that decides nothing."""
-        self._terms, self._quick = default_terms() if terms is None else terms, quick
+    def __init__(
+        self,
+        terms: Sequence[Term] | None = None,
+        *,
+        quick: bool = False,
+        expects_missing: bool = False,
+    ) -> None:
+        """`quick` gives up some accuracy on large data, for an estimate that decides nothing.
+        `expects_missing` takes many sets that miss their features to lack the true label."""
+        self._terms = default_terms() if terms is None else terms
+        self._quick, self._expects_missing = quick, expects_missing
 
     @own_threads()
     def fit(
         self, features: NDArray[Any], sets: Sets, neighbors: Ints | None = None
     ) -> "LabelModel":
         """Without `neighbors`, it searches the standardised features exactly."""
-        self.scaling, self.classifier, self.set_model = Scaling(features), None, None
-        self._training = training = self._gather(features, sets, neighbors)
-        even = (1 / sets.sizes[sets.rows]).astype(np.float32)
-        self._frequencies = (sets.per_class(even) / len(sets)).astype(np.float32)
-        self.estimate = Estimate(even, np.arange(0), informative=False)
-        if len(sets) >= constants.FEWEST_ROWS and training.unit.any():
+        self.scaling, self.classifier = Scaling(features), None
+        self.estimate = Estimate.blind(sets)
+        frequencies = sets.per_class(self.estimate.probabilities) / len(sets)
+        self._frequencies = frequencies.astype(np.float32)
+        self._training, self._places = self._gather(features, sets, neighbors)
+        rows, classes, unit = self._training.rows, self._training.classes, self._training.unit
+        if len(rows) >= constants.FEWEST_ROWS and len(classes) > 1 and (unit != unit[0]).any():
             # Classes that no set holds would distort every rate.
-            labels = np.searchsorted(training.classes, sets.labels).astype(np.int32)
-            self._alternate(Sets(sets.rows, labels, (len(sets), len(training.classes))))
+            own = sets.take(rows)[0]
+            labels = np.searchsorted(classes, own.labels).astype(np.int32)
+            own = Sets(own.rows, labels, (len(rows), len(classes)))
+            if estimate := self._alternate(own):
+                self.estimate = self._for_all_rows(estimate, own)
         return self
 
     def class_probabilities(self, rows: Ints) -> Floats:
@@ -59,14 +72,14 @@ class LabelModel:
         a row's set too."""
         if self.classifier is None or not len(rows):
             return np.tile(self._frequencies, (len(rows), 1))
-        return self._widened(self.classifier.for_training_rows(self._training, np.asarray(rows)))
+        return self._widened(self.classifier.for_training_rows(self._training, self._places[rows]))
 
     def predict_proba(self, features: NDArray[Any]) -> Floats:
         """(rows, C) for new rows. A row's answer does not depend on the others in its batch."""
         training, classifier = self._training, self.classifier
-        if features.shape[1:] != training.unit.shape[1:]:
+        if features.shape[1:] != (self.scaling.width,):
             raise ClspError(
-                f"The model was fitted on {training.unit.shape[1]} features a row, and the new "
+                f"The model was fitted on {self.scaling.width} features a row, and the new "
                 f"rows have shape {features.shape}. Extract both in the same way."
             )
         if classifier is None or not len(features):
@@ -75,48 +88,69 @@ class LabelModel:
         neighbors = nearest_to(training.unit, unit, training.neighbors.shape[1])
 
         def predict(block: slice) -> Floats:
-            new = Examples(features[block], unit[block], neighbors[block], rows=None)
+            new = Examples(features[block], unit[block], neighbors[block])
             return classifier.by_copy(new).mean(axis=1)
 
         return self._widened(joined(predict, classifier.evidence.blocks(len(features))))
 
-    def _gather(self, features: NDArray[Any], sets: Sets, neighbors: Ints | None) -> Training:
-        unit, rows = self.scaling.apply(features), len(sets)
+    def _gather(
+        self, features: NDArray[Any], sets: Sets, neighbors: Ints | None
+    ) -> tuple[Training, Ints]:
+        """The training rows, and for each of the user's rows the place of the one it is."""
+        rows = shuffled_rows(features, sets)
+        unit, places = self.scaling.apply(features, rows), np.argsort(rows).astype(np.int32)
         if neighbors is None:
-            neighbors = exact.nearest(unit, min(NEIGHBORS, rows - 1))
+            neighbors = exact.nearest(unit, min(NEIGHBORS, len(rows) - 1))
+        else:
+            neighbors = places[neighbors[rows, :NEIGHBORS]]
+        firsts = copies.originals(unit, sets.take(rows)[0], neighbors)
+        kept, original = np.unique(firsts, return_inverse=True)
+        if constants.FEWEST_ROWS <= len(kept) < len(rows):
+            rows, unit, places = rows[kept], unit[kept], original[places].astype(np.int32)
+            neighbors = copies.neighbors_among(kept, unit, neighbors)
         most = constants.MOST_KERNEL_ROWS_IF_QUICK if self._quick else constants.MOST_KERNEL_ROWS
-        order = np.random.default_rng(constants.SEED).permutation(rows)
         used = np.flatnonzero(sets.per_class())
-        return Training(features, unit, neighbors[:, :NEIGHBORS], used, order, rows > most)
+        return Training(features, rows, unit, neighbors, used, len(rows) > most), places
 
-    def _alternate(self, sets: Sets) -> None:
+    def _alternate(self, sets: Sets) -> Estimate | None:
         training = self._training
         terms = [term for term in map(copy.copy, self._terms) if term.prepare(training)]
-        copy_cells = 0 if self._quick and training.is_large else constants.COPY_CELLS
-        rounds = Rounds(sets, training, terms, copy_cells)
-        answer = np.zeros_like(rounds.soft)
-        for number, (by_class, share) in enumerate(constants.ROUNDS):
-            likelihood = np.ones_like(answer)
-            if by_class:
-                likelihood = SetModel(sets, rounds.soft).likelihood()
-            classifier = rounds.fit_classifier(likelihood)
-            if number == 0 and not checks.beats_the_prior(classifier, sets, rounds.held):
-                return
-            rounds.reweight(classifier, likelihood)
-            answer += share * rounds.soft
+        care = 0 if self._quick and training.is_large else 1
+        rounds = Rounds(sets, training, terms, care, self._expects_missing)
+        first = rounds.after(rounds.even_beliefs())
+        if not (first.classifier and rounds.beats_the_prior(first.classifier)):
+            return None
+        if care and first.lacks_labels and not rounds.holds_out_every_row:
+            rounds = Rounds(sets, training, terms, constants.CARE_IF_MISSING, self._expects_missing)
+            first = rounds.after(rounds.even_beliefs())
+        second, likelihood = rounds.after(first), None
+        rival: Beliefs | None = None
+        if (set_model := SetModel(sets, second.chances(sets))).varies_by_class():
+            # The first rounds take a label that comes with another class for that class. So the
+            # last is also run from the other side, where such a label counts against itself.
+            sizes = (sets.per_class(first.soft) + 1).astype(np.float32)
+            start = first.favouring(sets, sizes**-constants.RARITY_POWER)
+            rival = rounds.after(start, SetModel(sets, start.chances(sets)).likelihood())
+            likelihood = set_model.likelihood()
+        last = rounds.after(second, likelihood)
+        self.classifier = last.classifier
+        return explanations.weigh(sets, training, second, last, rival)
 
-        self.classifier, self.set_model = classifier, SetModel(sets, rounds.soft)
-        misfit = checks.find_misfit(sets, rounds.soft, training, classifier, self.set_model)
-        self.estimate = Estimate(
-            probabilities=normalized(sets, answer ** (1 / misfit.temperature)),
-            suspect_rows=np.flatnonzero(rounds.suspects),
-            informative=True,
-            dependent=misfit.dependent,
-            popular=misfit.popular,
+    def _for_all_rows(self, estimate: Estimate, own: Sets) -> Estimate:
+        """From the training rows and their classes back to the user's."""
+        rows, candidates = self._places, own.take(self._places)[1]
+        return replace(
+            estimate,
+            probabilities=estimate.probabilities[candidates],
+            chances=estimate.chances[:, candidates],
+            missing_probabilities=estimate.missing_probabilities[rows],
+            outside_labels=self._training.classes[estimate.outside_labels[rows]],
+            outside_probabilities=estimate.outside_probabilities[rows],
+            disputed=self._widened(estimate.disputed * len(rows) / len(own)),
         )
 
-    def _widened(self, probabilities: Floats) -> Floats:
+    def _widened(self, by_class: Floats) -> Floats:
         """With zeros for the classes that no set holds."""
-        table = np.zeros((len(probabilities), len(self._frequencies)), np.float32)
-        table[:, self._training.classes] = probabilities
+        table = np.zeros((len(by_class), len(self._frequencies)), np.float32)
+        table[:, self._training.classes] = by_class
         return table

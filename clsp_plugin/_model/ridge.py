@@ -10,40 +10,25 @@ from .._core.blocks import each, summed
 from .._core.inputs import Floats, to_numpy
 from .._core.sets import row_blocks
 from . import constants
+from .designs import Design, whitening
 from .evidence import Rows, Targets
 
 
-class GaussianKernel:
-    """The similarities of unit rows to some landmarks."""
-
-    def __init__(self, landmarks: Floats) -> None:
-        self.landmarks = landmarks
-        mean_squared_distance = float(2 - 2 * np.square(landmarks.mean(axis=0)).sum())
-        self._rate = constants.SHARPNESS / max(mean_squared_distance, 1e-6)
-
-    def __call__(self, rows: Floats) -> Floats:
-        values = rows @ self.landmarks.T
-        values -= 1
-        np.minimum(values, 0, out=values)
-        values *= 2 * self._rate
-        return np.exp(values, out=values)
-
-
 class Ridge:
-    def __init__(self, points: Floats, kernel: GaussianKernel | None = None) -> None:
-        """Do all that needs no targets. With `kernel`, it regresses on its Nystroem features."""
-        self._kernel = kernel
-        weigh = _whitening(kernel(kernel.landmarks))[1] if kernel else np.eye(points.shape[1])
+    def __init__(self, points: Floats, design: Design | None = None) -> None:
+        """Do all that needs no targets. With `design`, it regresses on that of the points."""
+        self._design = design or _unchanged
+        weigh = design.weights if design else np.eye(points.shape[1])
         self._blocks = row_blocks(len(points), len(weigh))
 
         def moments(block: slice) -> Floats:
-            rows: Floats = self._design(points[block]).astype(np.float64 if kernel else np.float32)
+            rows: Floats = self._design(points[block]).astype(np.float64 if design else np.float32)
             return np.vstack([rows.T @ rows, rows.sum(axis=0, dtype=np.float64)])
 
         totals = summed(moments, self._blocks)
         center = totals[-1] / len(points)
         gram = weigh.T @ (totals[:-1] - np.outer(totals[-1], center)) @ weigh
-        self._spectrum, whiten = _whitening(gram)
+        self._spectrum, whiten = whitening(gram)
         self._center, self._whiten = center.astype(np.float32), (weigh @ whiten).astype(np.float32)
         self._basis = np.empty((len(points), whiten.shape[1]), np.float32)
         each(lambda block: self._project(points[block], out=self._basis[block]), self._blocks)
@@ -71,9 +56,6 @@ class Ridge:
         fitted += self._mean
         return fitted
 
-    def _design(self, points: Floats) -> Floats:
-        return self._kernel(points) if self._kernel else points
-
     def _project(self, points: Floats, out: Floats | None = None) -> Floats:
         return np.matmul(self._design(points) - self._center, self._whiten, out=out)
 
@@ -88,8 +70,5 @@ class Ridge:
         return shrink[np.where(freedom > constants.MOST_FREEDOM, np.inf, error).argmin()]
 
 
-def _whitening(gram: Floats) -> tuple[Floats, Floats]:
-    """The eigenvalues that are not rounding noise, and the map that whitens along them."""
-    values, vectors = np.linalg.eigh(gram.astype(np.float64))
-    real = values > 1e-6 * max(values.max(), 1e-6)
-    return values[real], vectors[:, real] / np.sqrt(values[real])
+def _unchanged(points: Floats) -> Floats:
+    return points

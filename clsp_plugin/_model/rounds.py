@@ -1,22 +1,18 @@
 """One round of a fit: predict each row's class from the others, and reweight its set."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
 from .._core.blocks import each, joined
-from .._core.inputs import Floats, Ints, Mask
+from .._core.inputs import Floats, Ints
 from .._core.sets import Sets
 from . import constants
-from .calibration import Calibration, calibrate
-from .evidence import Evidence, Examples, Targets, Term, Training
-
-
-def normalized(sets: Sets, weights: Floats) -> Floats:
-    return weights / np.add.reduceat(weights, sets.starts[:-1], axis=0)[sets.rows]
+from .calibration import Calibration, beats, calibrate
+from .evidence import Evidence, Examples, Targets, Term, Training, prior_logits
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,87 +31,167 @@ class Classifier:
             self.evidence.logits(guesses, self.prior), self.prior, shape
         )
 
-    def for_training_rows(self, training: Training, rows: Ints) -> Floats:
+    def for_training_rows(self, training: Training, places: Ints) -> Floats:
         """(rows, C)."""
-        blocks = self.evidence.blocks(len(rows))
-        return joined(lambda b: self.by_copy(training.examples(rows[b])).mean(axis=1), blocks)
+        blocks = self.evidence.blocks(len(places))
+        return joined(lambda b: self.by_copy(training.examples(places[b])).mean(axis=1), blocks)
+
+
+@dataclass(frozen=True, eq=False)
+class Beliefs:
+    """What a round concluded. Tables have a column per copy of the procedure."""
+
+    weights: Floats
+    """Per candidate: that it is true, if one of its row's is."""
+    predicted: Floats
+    """Per candidate: the same from the other rows alone, averaged over the copies."""
+    missing: Floats
+    """Per row: that its set lacks its true label."""
+    outside_labels: Ints
+    """Per row: the likeliest class outside its set."""
+    outside_probabilities: Floats
+    held_guesses: Floats
+    """(held rows, C): the guesses of the copy that holds each out."""
+    classifier: Classifier | None = None
+
+    @property
+    def soft(self) -> Floats:
+        return self.weights.mean(axis=1)
+
+    @property
+    def lacks_labels(self) -> bool:
+        return self.classifier is not None and self.classifier.calibration.lacks_labels
+
+    @property
+    def lacking(self) -> Floats:
+        """`missing`, if the sets show that any label is."""
+        return self.missing if self.lacks_labels else np.zeros_like(self.missing)
+
+    def chances(self, sets: Sets) -> Floats:
+        """Per candidate: that it is true."""
+        return self.soft * (1 - self.lacking.mean(axis=1))[sets.rows]
+
+    def favouring(self, sets: Sets, factors: Floats) -> "Beliefs":
+        """With each class's weights multiplied by its factor."""
+        weights, guesses = self.weights * factors[sets.labels, None], self.held_guesses * factors
+        guesses /= guesses.sum(axis=1, keepdims=True)
+        return replace(self, weights=sets.normalized(weights), held_guesses=guesses)
 
 
 class Rounds:
-    """The state between rounds.
+    """What all rounds share.
 
     Several copies of the procedure run side by side. A copy never sees the sets of its held-out
     rows: it trains on its own guess for them.
     """
 
     def __init__(
-        self, sets: Sets, training: Training, terms: Sequence[Term], copy_cells: int
+        self,
+        sets: Sets,
+        training: Training,
+        terms: Sequence[Term],
+        care: int,
+        expects_missing: bool,
     ) -> None:
+        """`care` multiplies the cells for copies and held-out rows. 0 gives the fewest."""
         rows, classes = sets.shape
-        self._sets, self._training = sets, training
-        copies = min(max(copy_cells // (rows * classes), 1), constants.FOLDS)
+        self._sets, self._training, self._expects_missing = sets, training, expects_missing
+        copies = min(max(care * constants.COPY_CELLS // (rows * classes), 1), constants.FOLDS)
         self._evidence = Evidence(terms, copies, classes)
-        most = max(constants.FEWEST_CALIBRATION_ROWS, constants.CALIBRATION_CELLS // classes)
-        places = np.flatnonzero(np.arange(rows) % constants.FOLDS < copies)[:most]
-        self.held, self._holder = training.shuffled_rows[places], places % constants.FOLDS
-        self.soft = (1 / sets.sizes[sets.rows]).astype(np.float32)
-        """Per candidate: its weight as the true label, averaged over the copies."""
-        self.suspects: Mask = np.zeros(rows, bool)
-        self._weights = np.repeat(self.soft[:, None], copies, axis=1)
-        shares = (sets.per_class(self.soft) / rows).astype(np.float32)
-        self._held_guesses = np.tile(shares, (len(places), 1))
+        most = max(constants.FEWEST_CALIBRATION_ROWS, care * constants.CALIBRATION_CELLS // classes)
+        self._held = np.flatnonzero(np.arange(rows) % constants.FOLDS < copies)[:most]
+        self._holder = self._held % constants.FOLDS
 
-    def fit_classifier(self, likelihood: Floats) -> Classifier:
+    @property
+    def holds_out_every_row(self) -> bool:
+        return len(self._held) == len(self._sets)
+
+    def even_beliefs(self) -> Beliefs:
+        sets, (copies, _) = self._sets, self._evidence.shape
+        even = (1 / sets.sizes[sets.rows]).astype(np.float32)
+        shares = (sets.per_class(even) / len(sets)).astype(np.float32)
+        return Beliefs(
+            weights=np.repeat(even[:, None], copies, axis=1),
+            predicted=shares[sets.labels],
+            missing=np.zeros((len(sets), copies), np.float32),
+            outside_labels=np.zeros((len(sets), copies), np.int32),
+            outside_probabilities=np.zeros((len(sets), copies), np.float32),
+            held_guesses=np.tile(shares, (len(self._held), 1)),
+        )
+
+    def after(self, beliefs: Beliefs, likelihood: Floats | None = None) -> Beliefs:
+        """One round. It refits the terms, so only the latest round's classifier can be asked."""
+        likelihood = np.ones_like(beliefs.predicted) if likelihood is None else likelihood
+        return self._reweighted(self._fit_classifier(beliefs, likelihood), likelihood)
+
+    def beats_the_prior(self, classifier: Classifier) -> bool:
+        """Whether the evidence predicts the held-out sets better than class frequencies do."""
+        prior, members = classifier.prior, self._sets.sparse()[self._held].toarray()
+        return beats(classifier.calibration, calibrate(prior_logits(prior), members, prior))
+
+    def _fit_classifier(self, beliefs: Beliefs, likelihood: Floats) -> Classifier:
         """Fit the terms to the current weights, and mix them on the held-out rows."""
         evidence, (rows, classes) = self._evidence, self._sets.shape
-        prior = ((self._sets.per_class(self.soft) + 1) / (rows + classes)).astype(np.float32)
-        targets = Targets(self._targets())
+        prior = ((self._sets.per_class(beliefs.soft) + 1) / (rows + classes)).astype(np.float32)
+        targets = Targets(self._targets(beliefs))
         for term in evidence.terms:
             term.fit(targets)
 
         def by_their_holders(block: slice) -> list[Floats]:
             cells = np.arange(block.stop - block.start), self._holder[block]
-            examples = self._training.examples(self.held[block])
+            examples = self._training.examples(self._held[block])
             return [table[cells] for table in evidence.guesses(examples)]
 
-        parts = each(by_their_holders, evidence.blocks(len(self.held)))
+        parts = each(by_their_holders, evidence.blocks(len(self._held)))
         guesses = [np.concatenate(tables) for tables in zip(*parts, strict=True)]
-        chances = self._sets.sparse(likelihood)[self.held].toarray()
-        calibration = calibrate(evidence.logits(guesses, prior), chances, prior)
+        chances = self._sets.sparse(likelihood)[self._held].toarray()
+        logits = evidence.logits(guesses, prior)
+        calibration = calibrate(logits, chances, prior, expects_missing=self._expects_missing)
         return Classifier(evidence, calibration, prior)
 
-    def reweight(self, classifier: Classifier, likelihood: Floats) -> None:
-        sets, place_among_held = self._sets, np.full(len(self._sets), -1)
-        place_among_held[self.held] = np.arange(len(self.held))
-        expected = np.bincount(sets.rows, classifier.prior[sets.labels])
+    def _reweighted(self, classifier: Classifier, likelihood: Floats) -> Beliefs:
+        sets, new = self._sets, self.even_beliefs()
+        place_among_held = np.full(len(sets), -1)
+        place_among_held[self._held] = np.arange(len(self._held))
 
-        def reweight_block(block: slice) -> None:
+        def reweight(block: slice) -> None:
             predicted, span = classifier.by_copy(self._training.examples(block)), sets.span(block)
-            lines, labels = sets.rows[span] - block.start, sets.labels[span]
-            self._weights[span] = predicted[lines, :, labels] * likelihood[span, None]
             held = np.flatnonzero(place_among_held[block] >= 0)
             places = place_among_held[block][held]
-            self._held_guesses[places] = predicted[held, self._holder[places]]
-            mean = predicted.mean(axis=1)
-            inside = np.bincount(lines, mean[lines, labels])
-            mean[lines, labels] = 0
-            favours_another = mean.max(axis=1) > 0.5
-            self.suspects[block] = favours_another & (inside < constants.SUSPECT * expected[block])
+            new.held_guesses[places] = predicted[held, self._holder[places]]
 
-        each(reweight_block, self._evidence.blocks(len(sets)))
-        self._weights = normalized(sets, self._weights)
-        self.soft = self._weights.mean(axis=1)
+            lines, labels = sets.rows[span] - block.start, sets.labels[span]
+            own = predicted[lines, :, labels]
+            new.predicted[span] = own.mean(axis=1)
+            new.weights[span] = own * likelihood[span, None]
+            inside = np.add.reduceat(new.weights[span], sets.starts[block] - span.start)
+            new.weights[span] /= inside[lines]
 
-    def _targets(self) -> Any:
-        """(n, copies * C)."""
+            predicted[lines, :, labels] = 0
+            outside, weight = predicted.sum(axis=2), classifier.calibration.outside_weight
+            scale = weight / (inside + weight * outside)
+            new.missing[block] = (outside * scale).clip(max=1)
+            new.outside_labels[block] = predicted.argmax(axis=2)
+            new.outside_probabilities[block] = predicted.max(axis=2) * scale
+
+        each(reweight, self._evidence.blocks(len(sets)))
+        return replace(new, classifier=classifier)
+
+    def _targets(self, beliefs: Beliefs) -> Any:
+        """(n, copies * C). The likeliest class outside a set stands in for all of them."""
         sets, rows, (copies, classes) = self._sets, len(self._sets), self._evidence.shape
+        lacking = beliefs.lacking
+        weights = beliefs.weights * (1 - lacking)[sets.rows]
         if copies > 1 or rows * classes <= constants.MOST_DENSE_CELLS:
             table = np.zeros((rows, copies, classes), np.float32)
-            table[sets.rows, :, sets.labels] = self._weights
-            table[self.held, self._holder] = self._held_guesses
+            np.put_along_axis(table, beliefs.outside_labels[..., None], lacking[..., None], axis=2)
+            table[sets.rows, :, sets.labels] = weights
+            table[self._held, self._holder] = beliefs.held_guesses
             return table.reshape(rows, -1)
-        seen = ~np.isin(sets.rows, self.held)
-        lines = np.ones(len(self.held), np.float32), (self.held, np.arange(len(self.held)))
-        placing = scipy.sparse.csr_matrix(lines, shape=(rows, len(self.held)))
-        guessed = placing @ scipy.sparse.csr_matrix(self._held_guesses)
-        return sets.where(seen).sparse(self._weights[seen, 0]) + guessed
+        outside = lacking[:, 0], beliefs.outside_labels[:, 0], np.arange(rows + 1)
+        own = sets.sparse(weights[:, 0]) + scipy.sparse.csr_matrix(outside, shape=sets.shape)
+        # The guesses for the held-out rows are appended, and then take those rows' places.
+        lines = np.arange(rows)
+        lines[self._held] = rows + np.arange(len(self._held))
+        guessed = scipy.sparse.csr_matrix(beliefs.held_guesses)
+        return scipy.sparse.vstack([own, guessed], format="csr")[lines]

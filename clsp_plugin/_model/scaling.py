@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.blocks import each
-from .._core.inputs import Floats
+from .._core.inputs import Floats, Ints
 from .._core.sets import row_blocks
 from .._search.neighbors import unit_rows
 from . import constants
@@ -14,6 +14,7 @@ from . import constants
 
 class Scaling:
     def __init__(self, features: NDArray[Any]) -> None:
+        self.width = features.shape[1]
         low, high = (end.astype(np.float64) for end in (features.min(axis=0), features.max(axis=0)))
         # Halves, so that the difference cannot overflow. A constant column always becomes zero.
         self._middle, reach = low / 2 + high / 2, high / 2 - low / 2
@@ -23,14 +24,16 @@ class Scaling:
         squares = each(lambda b: np.square(self._centered(features[b])).sum(axis=0), blocks)
         self._spread = np.maximum(np.sqrt(sum(squares) / rows), 1e-12)
 
-    def apply(self, features: NDArray[Any]) -> Floats:
-        """Unit rows of the standardised columns."""
-        columns, clip = np.empty(features.shape, dtype=np.float32), constants.CLIP
+    def apply(self, features: NDArray[Any], rows: Ints | None = None) -> Floats:
+        """Unit rows of the standardised columns and a constant one, for all or some rows."""
+        count, clip = len(features if rows is None else rows), constants.CLIP
+        columns = np.full((count, self.width + 1), constants.LIFT, dtype=np.float32)
 
         def fill(block: slice) -> None:
-            columns[block] = (self._centered(features[block]) / self._spread).clip(-clip, clip)
+            some = features[block if rows is None else rows[block]]
+            columns[block, :-1] = (self._centered(some) / self._spread).clip(-clip, clip)
 
-        each(fill, _blocks(features))
+        each(fill, _blocks(columns))
         return unit_rows(columns, out=columns)
 
     def _bounded(self, rows: NDArray[Any]) -> Floats:

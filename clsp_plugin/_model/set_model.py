@@ -8,7 +8,7 @@ from scipy.special import gammaln
 from .._core.blocks import each
 from .._core.inputs import Floats
 from .._core.sets import Sets, row_blocks
-from .constants import MOST_PAIRS, PRIOR_WEIGHTS
+from .constants import EXACT_RATES, MOST_PAIRS, PRIOR_WEIGHTS, UNIFORM_WEIGHT
 from .constants import SET_MODEL_FOLDS as FOLDS
 
 
@@ -30,37 +30,53 @@ class SetModel:
         self._sizes: Floats = np.sum([sizes for _, sizes in self._folds], axis=0)
         self._rate, self._weight = _prior(self._counts, self._sizes)
 
-    def false_rates(self) -> Floats:
-        """(C, C): P(j is a candidate | class y) at [y, j], with zeros on the diagonal."""
-        return self._shrunk(self._counts, self._sizes)
-
     def varies_by_class(self) -> bool:
-        """Whether a typical class's own rows outweigh the overall rate."""
-        return self._weight < float(self._sizes.mean())
+        return self._weight < UNIFORM_WEIGHT * float(self._sizes.mean())
 
     def likelihood(self) -> Floats:
-        """Per candidate: P(its row's set | it is true), up to a factor per row."""
+        """Per candidate: P(its row's set | the set's size, it is true), with a mean of 1 per row.
+
+        Sizes tell more about how hard an example is than about its class, so they are given.
+        """
         sets = self._sets
         logs = np.empty(len(sets.rows), np.float32)
         for fold, (counts, sizes) in enumerate(self._folds):
             rates = self._shrunk(self._counts - counts.toarray(), self._sizes - sizes)
             log_odds = np.ascontiguousarray(np.log(np.maximum(rates, 1e-6) / (1 - rates)).T)
             np.fill_diagonal(log_odds, 0)
-            absent = np.log1p(-rates).sum(axis=1)
+            by_size = _log_odds_of_sizes(rates, int(sets.sizes.max()))
             for block in row_blocks(len(sets), sets.shape[1] // FOLDS):
                 span = sets.span(block)
                 own = span.start + np.flatnonzero(sets.rows[span] % FOLDS == fold)
                 first = block.start + (fold - block.start) % FOLDS
-                table = self._members[first : block.stop : FOLDS] @ log_odds + absent
-                logs[own] = table[(sets.rows[own] - first) // FOLDS, sets.labels[own]]
+                table = self._members[first : block.stop : FOLDS] @ log_odds
+                rows, labels = sets.rows[own], sets.labels[own]
+                logs[own] = table[(rows - first) // FOLDS, labels]
+                logs[own] -= by_size[labels, sets.sizes[rows] - 1]
         logs -= np.maximum.reduceat(logs, sets.starts[:-1])[sets.rows]
-        return np.exp(np.maximum(logs, -50))
+        weights = sets.normalized(np.exp(np.maximum(logs, -50)))
+        return (weights * sets.sizes[sets.rows]).astype(np.float32)
 
     def _shrunk(self, counts: Floats, sizes: Floats) -> Floats:
+        """(C, C): P(j is a candidate | class y) at [y, j], with zeros on the diagonal."""
         rates = (counts + self._weight * self._rate) / (sizes + self._weight)
         rates = rates.clip(1e-6, 1 - 1e-6).astype(np.float32)
         np.fill_diagonal(rates, 0)
         return rates
+
+
+def _log_odds_of_sizes(rates: Floats, sizes: int) -> Floats:
+    """At [y, m]: the log of P(m false labels | class y) / P(none | class y)."""
+    rest = max(len(rates) - 1 - EXACT_RATES, 0)
+    # The lowest is the class's own zero.
+    odds = np.partition(rates / (1 - rates), [0, rest], axis=1)[:, 1:]
+    logs, counts = np.full((len(rates), sizes), -np.inf), np.arange(min(rest + 1, sizes))
+    ways = gammaln(rest + 1) - gammaln(counts + 1) - gammaln(rest - counts + 1)
+    typical = np.log(odds[:, :rest].mean(axis=1, keepdims=True)) if rest else 0
+    logs[:, counts] = ways + counts * typical
+    for one in np.log(odds[:, rest:]).T:
+        logs[:, 1:] = np.logaddexp(logs[:, 1:], logs[:, :-1] + one[:, None])
+    return logs
 
 
 def _prior(counts: Floats, sizes: Floats) -> tuple[float, float]:

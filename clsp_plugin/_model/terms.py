@@ -7,8 +7,9 @@ import numpy as np
 from .._core.inputs import Floats
 from .._search.neighbors import neighbor_means
 from . import constants
+from .designs import GaussianKernel, MainDirections
 from .evidence import Examples, Targets, Term, Training
-from .ridge import GaussianKernel, Ridge
+from .ridge import Ridge
 
 
 def default_terms() -> list[Term]:
@@ -21,16 +22,17 @@ class LinearRegression(Term):
     name = "linear regression"
 
     def prepare(self, training: Training) -> bool:
-        self._ridge = Ridge(training.unit)
+        is_wide = training.unit.shape[1] > min(constants.MOST_DIRECTIONS, len(training.unit))
+        self._ridge = Ridge(training.unit, MainDirections(training.unit) if is_wide else None)
         return True
 
     def fit(self, targets: Targets) -> None:
         self._ridge.fit(targets)
 
     def guess(self, examples: Examples) -> Floats:
-        if examples.rows is None:
+        if examples.places is None:
             return self._ridge.predict(examples.unit)
-        return self._ridge.leave_one_out(examples.rows)
+        return self._ridge.leave_one_out(examples.places)
 
     def logits(self, guess: Floats, prior: Floats) -> Iterator[Floats]:
         yield guess
@@ -47,8 +49,7 @@ class KernelRegression(LinearRegression):
     def prepare(self, training: Training) -> bool:
         if training.is_large:
             return False
-        landmarks = training.unit[training.shuffled_rows[: constants.LANDMARKS]]
-        self._ridge = Ridge(training.unit, GaussianKernel(landmarks))
+        self._ridge = Ridge(training.unit, GaussianKernel(training.unit[: constants.LANDMARKS]))
         return True
 
 

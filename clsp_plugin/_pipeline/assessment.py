@@ -10,6 +10,7 @@ from .._plugins import builtin
 from .._plugins.dataset import PartialLabelDataset
 from .._plugins.steps import StepOutcome
 from .._rules import budget, cautions
+from .._rules.restore import restored
 
 
 def assess(dataset: PartialLabelDataset, steps: list[StepOutcome]) -> PruneResult:
@@ -38,6 +39,10 @@ def assess(dataset: PartialLabelDataset, steps: list[StepOutcome]) -> PruneResul
         warnings.append(
             f"There is no guarantee: the verified rows do not cover what {steps[-1].name} removed."
         )
+    if dataset.settings.restore and result.guesses:
+        result = replace(result, after=restored(result.after, result.guesses))
+    elif dataset.settings.restore:
+        warnings.append("No label was restored: no step estimated which are missing.")
     return replace(result, warnings=tuple(dict.fromkeys(warnings)))
 
 
@@ -64,20 +69,25 @@ def _estimated_anew(
     if account.candidate_votes is not None:
         votes = np.full(len(before.rows), -1, np.int32)
         votes[before.among(account.before)] = account.candidate_votes
-    probabilities = np.asarray(judge.candidate_probabilities)
-    risks = budget.risks(before, before.among(after), probabilities)
+    estimate = judge.estimate
+    assert estimate is not None
+    risks = budget.risks(before, before.among(after), estimate.chances)
     result = replace(
         account,
         before=before,
         after=after,
         estimated_error=budget.expected_error(before, risks),
+        worst_error=budget.worst_error(before, risks),
         reliable=judge.reliable and account.reliable,
         suspect_rows=judge.suspect_rows,
-        candidate_probabilities=probabilities,
+        estimate=estimate,
+        guesses=judge.guesses,
         candidate_votes=votes,
         guarantee=None,
     )
-    doubts = cautions.about_all_steps(before, risks, probabilities, dataset.settings)
+    doubts = cautions.about_all_steps(
+        before, risks, estimate, dataset.settings, dataset.class_names
+    )
     if account.reliable and not judge.reliable:
         doubts.append("The error estimate is unreliable for what the earlier steps removed.")
     return result, doubts

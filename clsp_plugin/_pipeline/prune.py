@@ -24,6 +24,7 @@ def prune(
     tau: float | None = None,
     verified: Any = None,
     confidence: float = DEFAULT_CONFIDENCE,
+    restore: bool = False,
     search: str = "auto",
     neighbors: Any = None,
     **options: Any,
@@ -44,13 +45,14 @@ def prune(
         verified: `{row: true label}` for a random sample, as from `sample_to_verify`, or the path
             of such a table. With it, `max_error` is guaranteed instead of estimated.
         confidence: the probability with which that guarantee holds.
+        restore: also add a likely true label that a set lacks.
         search: "exact", "approximate", "faiss" or "faiss-gpu". By default it is exact up to
             200,000 rows, and on a GPU.
         neighbors: your own (n, k) row numbers, nearest first, instead of a search.
         options: the other flags by name, such as `device="cuda:1"`.
     """
     options |= {"method": method, "max_error": max_error, "k": k, "tau": tau}
-    options |= {"verified": verified, "confidence": confidence}
+    options |= {"verified": verified, "confidence": confidence, "restore": restore}
     settings = to_settings(options | {"search": search, "neighbors": neighbors}, Door.PRUNE)
     result = run(
         TrainingSet(candidates=candidates, features=features),

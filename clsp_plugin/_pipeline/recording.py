@@ -54,11 +54,16 @@ def save_run(
 
 
 def _details(result: PruneResult) -> Details | None:
-    if result.candidate_probabilities is None:
+    if result.estimate is None or result.guesses is None:
         return None
-    verified = result.guarantee
+    verified, chances = result.guarantee, result.estimate.chances
     return Details(
-        probabilities=result.candidate_probabilities,
+        probabilities=result.estimate.probabilities,
+        # A guarantee is ordered by the best estimate alone.
+        chances=chances[:1] if verified else np.stack([chances[0], chances.max(axis=0)]),
+        missing_probabilities=result.guesses.missing_probabilities,
+        best_labels=result.guesses.best_labels,
+        best_probabilities=result.guesses.best_probabilities,
         votes=result.candidate_votes,
         k=result.k or None,
         neighbors=result.neighbors[:, : findings.SHOWN_NEIGHBORS] if result.k else None,

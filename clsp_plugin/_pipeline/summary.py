@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import listing
+from .._core.inputs import Ints
 from .._core.metrics import removed_share, score
 from .._core.result import describe_search
+from .._core.sets import Sets
 from .._records.findings import starved_classes
 from .._rules.cautions import tolerated_loss
 from .run import Run
@@ -22,7 +24,7 @@ def summarize(run: Run, **about_the_caller: Any) -> dict[str, Any]:
     sets, guarantee, has_estimate = result.before, result.guarantee, result.has_estimate
     (rows, classes), kept = sets.shape, sets.among(result.after)
     scores = None if labels is None else score(sets, kept, labels)
-    missing = None if labels is None else (rows - np.count_nonzero(sets.are_true(labels))) / rows
+    restores = run.dataset.settings.restore and has_estimate
     return {
         "adapter": None,
         "method": result.method,
@@ -43,17 +45,26 @@ def summarize(run: Run, **about_the_caller: Any) -> dict[str, Any]:
         "alpha": scores.alpha if scores else None,
         "beta": removed_share(sets, kept),
         "estimated_error": result.estimated_error if has_estimate else None,
+        "worst_error": result.worst_error if has_estimate else None,
         "estimate_reliable": result.reliable if has_estimate else None,
         "guarantee": guarantee
         and {"verified_rows": len(guarantee.rows), "confidence": guarantee.confidence},
         "suspect_rows": result.suspect_rows.tolist() if has_estimate else None,
         "f_score": scores.f_score if scores else None,
-        "true_label_missing_before": missing,
+        "added": result.added_count if restores else None,
+        "true_label_missing_before": _share_without(labels, sets),
+        "true_label_missing_after": _share_without(labels, result.after),
         "warnings": [*result.warnings, *_about_the_outcome(run, scores.alpha if scores else 0.0)],
         "seconds": round(run.seconds, 3),
         "settings": run.dataset.settings.for_the_record(),
         "versions": {"python": platform.python_version()} | {n: _version(n) for n in _LIBRARIES},
     } | about_the_caller
+
+
+def _share_without(true_labels: Ints | None, sets: Sets) -> float | None:
+    if true_labels is None:
+        return None
+    return (len(sets) - np.count_nonzero(sets.are_true(true_labels))) / len(sets)
 
 
 def _version(distribution: str) -> str | None:
@@ -67,7 +78,8 @@ def _about_the_outcome(run: Run, alpha: float) -> list[str]:
     """The warnings that need no estimate."""
     found = []
     if run.steps and not any(step.removed for step in run.steps):
-        found.append("No label was removed: training sees the same sets as without pruning.")
+        same = "" if run.result.added_count else ": training sees the same sets as without pruning"
+        found.append(f"No label was removed{same}.")
     if alpha > tolerated_loss(run.dataset.settings):
         found.append(
             f"Pruning removed the true label from {alpha:.1%} of the rows. "
@@ -99,14 +111,19 @@ def describe(summary: dict[str, Any]) -> list[str]:
     alpha = "unknown (no true labels)" if summary["alpha"] is None else f"{summary['alpha']:.2%}"
     if summary["estimated_error"] is not None:
         alpha += f", estimated {summary['estimated_error']:.2%}"
+        alpha += f", at worst {summary['worst_error']:.2%}"
     if guarantee := summary["guarantee"]:
         alpha += f", at most {summary['max_error']:.2%} with confidence {guarantee['confidence']}"
         alpha += f" if the {guarantee['verified_rows']} checked rows are a random sample"
     if summary["true_label_missing_before"]:
         alpha += f" ({summary['true_label_missing_before']:.2%} of rows never had their true label)"
+    added = [] if summary["added"] is None else [f"restore added {summary['added']} labels"]
+    if added and (still := summary["true_label_missing_after"]) is not None:
+        added[0] += f", and {still:.2%} of rows are now without their true label"
     return [
         ", ".join([*method, f"{summary['seconds']:.1f} s"]),
         f"{summary['rows']} rows, mean set size {summary['mean_size_before']:.2f} -> "
         f"{summary['mean_size_after']:.2f}, beta {summary['beta']:.3f}, alpha {alpha}",
+        *added,
         *(f"warning: {text}" for text in summary["warnings"]),
     ]

@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from .._core.errors import ClspError
-from .._core.estimate import Estimate
+from .._core.estimate import Estimate, RowGuesses
 from .._core.inputs import Ints, Mask, read_only
 from .._core.keys import digest
 from .._core.result import PruneResult
 from .._model import label_model
+from .._model.order import shuffled_rows
 from .._model.scaling import standardized
 from .._rules import budget, cautions, guarantee, vote
 from .._rules.presets import CAUTIOUS
@@ -19,7 +20,9 @@ from .._search.graph import Graph
 from .dataset import PartialLabelDataset
 
 # Raise auto's whenever its results change, through the model or the rule. vote's never do.
-REVISIONS = {"auto": 3, "vote": 1}
+REVISIONS = {"auto": 4, "vote": 1}
+# With this many columns and hardly any other zero, a row of zeros is a failed extraction.
+_EMBEDDING_WIDTH = 16
 
 
 def require_feasible(dataset: PartialLabelDataset) -> None:
@@ -42,7 +45,8 @@ def result_key(dataset: PartialLabelDataset) -> bytes:
         "neighbors": dataset.given_graph and digest(dataset.given_graph.neighbors),
     }
     values = [one.read_bytes() if isinstance(one, Path) else one for one in options.values()]
-    return digest(_data_key(dataset), neighbors.REVISION, list(options), *values)
+    names = dataset.class_names  # the warnings use them
+    return digest(_data_key(dataset), neighbors.REVISION, names, list(options), *values)
 
 
 def _data_key(dataset: PartialLabelDataset) -> bytes:
@@ -61,16 +65,20 @@ def apply_method(dataset: PartialLabelDataset) -> PruneResult:
 
     tau = CAUTIOUS.tau if settings.tau is None else settings.tau
     kept = vote.keep_by_vote(sets, votes, tau) if is_vote else _keep_by_auto(dataset, estimate)
-    risks = budget.risks(sets, kept, estimate.probabilities, verified.rows if verified else ())
-    doubts = cautions.doubts(estimate, len(sets))
+    blank = np.arange(0) if verified else _blank_rows(dataset)
+    kept |= np.isin(sets.rows, blank)
+    risks = budget.risks(sets, kept, estimate.chances, verified.rows if verified else ())
+    guesses, names = RowGuesses.of(sets, estimate, verified), dataset.class_names
+    doubts = cautions.doubts(sets, estimate, names)
     warnings = [
         *(
-            cautions.about_sample(sets, estimate, verified)
+            cautions.about_sample(sets, estimate, verified, settings)
             if verified
-            else cautions.about_estimate(doubts, estimate, settings)
+            else cautions.about_estimate(doubts, sets, estimate, risks, settings)
         ),
-        *cautions.about_suspects(estimate, len(sets), settings),
-        *cautions.about_losses(sets, risks, estimate.probabilities, settings),
+        *cautions.about_blank_rows(blank),
+        *cautions.about_missing_labels(estimate, settings),
+        *cautions.about_losses(sets, risks, estimate, settings, names),
     ]
     return PruneResult(
         method=settings.method,
@@ -78,9 +86,11 @@ def apply_method(dataset: PartialLabelDataset) -> PruneResult:
         before=sets,
         after=sets.where(kept),
         estimated_error=budget.expected_error(sets, risks),
+        worst_error=budget.worst_error(sets, risks),
         reliable=not doubts,
-        suspect_rows=read_only(estimate.suspect_rows),
-        candidate_probabilities=estimate.probabilities,
+        suspect_rows=read_only(guesses.suspect_rows),
+        estimate=estimate,
+        guesses=guesses,
         candidate_votes=votes,
         k=nearest.shape[1],
         tau=tau if is_vote else None,
@@ -99,27 +109,37 @@ def _search(dataset: PartialLabelDataset, k: int) -> Graph:
     if dataset.settings.method == "vote":
         depth = neighbors.depth_for_votes(k, len(dataset))
         return neighbors.graph_of(dataset.features, neighbors.unit_rows, depth, *where)
-    return neighbors.graph_of(dataset.features, standardized, k, *where)
+    order = shuffled_rows(dataset.features, dataset.sets)
+    return neighbors.graph_of(dataset.features, standardized, k, *where, order)
 
 
 def _estimate(dataset: PartialLabelDataset, graph: Graph) -> Estimate:
-    sets, quick = dataset.sets, dataset.settings.method == "vote"
-    if sets.sizes.max() == 1:
-        return Estimate(np.ones(len(sets), np.float32), np.arange(0), informative=False)
+    quick, restore = dataset.settings.method == "vote", dataset.settings.restore
     nearest: Ints = graph.neighbors[:, : label_model.NEIGHBORS]
-    key = digest(_data_key(dataset), nearest, quick)
+    key = digest(_data_key(dataset), nearest, quick, restore)
     with dataset.cache.slot("estimates", Estimate, key) as slot:
         if slot.value is None:
-            model = label_model.LabelModel(quick=quick).fit(dataset.features, sets, nearest)
-            slot.value = model.estimate
+            model = label_model.LabelModel(quick=quick, expects_missing=restore)
+            slot.value = model.fit(dataset.features, dataset.sets, nearest).estimate
         return slot.value
 
 
 def _keep_by_auto(dataset: PartialLabelDataset, estimate: Estimate) -> Mask:
     sets, max_error = dataset.sets, dataset.settings.max_error
-    if dataset.verified:
-        order, _ = budget.removal_order(sets, estimate.probabilities, max_error)
+    if dataset.verified:  # the sample settles what the explanations dispute
+        order, _ = budget.removal_order(sets, estimate.chances[:1], max_error)
         return guarantee.keep_certified(sets, order, dataset.verified, max_error)
-    if not estimate.informative:
+    if not estimate.decisive:
         return np.ones(len(sets.rows), dtype=bool)
-    return budget.keep_within_budget(sets, estimate.probabilities, max_error)
+    return budget.keep_within_budget(sets, estimate.chances, max_error)
+
+
+def _blank_rows(dataset: PartialLabelDataset) -> Ints:
+    """Rows of zeros that say nothing. In a table or a bag of words, zero is a value like any."""
+    features = dataset.features
+    blank = np.flatnonzero(~features.any(axis=1))
+    if dataset.settings.method == "vote" or not len(blank):  # a cosine needs a direction
+        return blank
+    zeros = features.size - np.count_nonzero(features)
+    is_embedding = features.shape[1] >= _EMBEDDING_WIDTH and zeros < 1.5 * features[blank].size
+    return blank if is_embedding else blank[:0]

@@ -36,13 +36,15 @@ def starved_classes(sets: Sets, pruned: Sets, true_labels: Ints | None) -> dict[
 
 
 def _risks(record: Record, details: Details) -> Floats:
-    return budget.risks(record.before, record.kept, details.probabilities, details.verified_rows)
+    best = details.known_chances[0]
+    return budget.risks(record.before, record.kept, best, details.verified_rows)
 
 
 class ClassRow(NamedTuple):
     name: str
     before: int
     after: int
+    added: int
     alone: int
     """The sets that hold nothing else afterwards."""
     expected: float | None
@@ -57,15 +59,14 @@ def class_table(record: Record) -> list[ClassRow]:
     starved = starved_classes(sets, after, record.true_labels)
     expected = expected_lost = lost = [None] * sets.shape[1]
     if details := record.details:
-        had, gone = map(sets.per_class, (details.probabilities, _risks(record, details)))
+        had, gone = map(sets.per_class, (details.known_chances[0], _risks(record, details)))
         for label in np.flatnonzero(loses_too_much(gone, had)):
             starved.setdefault(int(label), f"seems to lose {gone[label] / had[label]:.0%}")
         expected, expected_lost = had.tolist(), gone.tolist()
     if record.true_labels is not None:
         lost = sets.where(sets.are_true(record.true_labels) & ~record.kept).per_class().tolist()
-    counts = [
-        s.per_class().tolist() for s in (sets, after, after.where(after.sizes[after.rows] == 1))
-    ]
+    alone = after.where(after.sizes[after.rows] == 1)
+    counts = [some.per_class().tolist() for some in (sets, after, record.added, alone)]
     rows = [
         ClassRow(record.class_name(label), *cells, starved.get(label, ""))  # type: ignore[call-arg]
         for label, cells in enumerate(zip(*counts, expected, expected_lost, lost, strict=True))
@@ -100,9 +101,9 @@ def confused_pairs(record: Record) -> list[Pair]:
 def trade_off(record: Record, details: Details) -> tuple[Floats, Floats]:
     """The estimated alpha and the beta after each removal, from the least likely candidate on."""
     max_error = 1 if record.summary["max_error"] is None else record.summary["max_error"]
-    order, _ = budget.removal_order(record.before, details.probabilities, max_error)
+    order, _ = budget.removal_order(record.before, details.known_chances, max_error)
     unchecked = ~np.isin(record.before.rows[order], details.verified_rows)
-    errors = np.cumsum(details.probabilities[order] * unchecked, dtype=np.float64)
+    errors = np.cumsum(details.known_chances[0, order] * unchecked, dtype=np.float64)
     return np.append(0, errors) / len(record.before), np.linspace(0, 1, len(order) + 1)
 
 
@@ -115,11 +116,13 @@ def riskiest_rows(record: Record) -> list[int]:
 
 
 def most_suspect_rows(record: Record) -> list[int]:
-    """With votes, the suspects whose best candidate has the least support come first."""
+    """The surest first. Records of 933e057 have only the neighbors' support to go by."""
     if (details := record.details) is None:
         return []
     suspects = np.array(record.summary["suspect_rows"] or (), dtype=int)
-    if details.votes is not None:
+    if details.missing_probabilities is not None:
+        suspects = suspects[np.argsort(-details.missing_probabilities[suspects], kind="stable")]
+    elif details.votes is not None:
         votes = np.where(details.votes < 0, details.k or 0, details.votes)
         fewest = np.minimum.reduceat(votes, record.before.starts[:-1])
         suspects = suspects[np.argsort(-fewest[suspects], kind="stable")]

@@ -25,7 +25,13 @@ class Details:
     """What a step knew about each candidate and row. A step need not have neighbors or votes."""
 
     probabilities: Floats
-    """Per candidate, before pruning."""
+    """Per candidate, before pruning: that it is true, if one of its row's is."""
+    chances: Floats | None = None
+    """That it is true: by the best estimate, and in a second line by the least favourable."""
+    missing_probabilities: Floats | None = None
+    """Per row, like the next two."""
+    best_labels: Ints | None = None
+    best_probabilities: Floats | None = None
     votes: Ints | None = None
     """Per candidate: how many of `k` neighbors lack it. -1 if an earlier step removed it."""
     k: int | None = None
@@ -34,6 +40,11 @@ class Details:
     verified_rows: Ints = field(default_factory=lambda: np.arange(0))
     verified_labels: Ints | None = None
     """-1 for a row of no class."""
+
+    @property
+    def known_chances(self) -> Floats:
+        """Records of 933e057 took every set to hold its true label."""
+        return self.probabilities[None] if self.chances is None else self.chances
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -56,7 +67,7 @@ class Record:
 
     @cached_property
     def added(self) -> Sets:
-        return self.after.where(~self.after.among(self.before))
+        return self.after.without(self.before)
 
     def class_name(self, label: int) -> str:
         names = self.summary.get("class_names")

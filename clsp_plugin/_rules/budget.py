@@ -1,4 +1,8 @@
-"""Spend an error budget on the least likely candidates."""
+"""Spend an error budget on the candidates that are unlikely under every explanation.
+
+`chances` has a line per explanation, with each candidate's chance of being the true label. The
+first line is the best estimate.
+"""
 
 from typing import Any
 
@@ -10,22 +14,22 @@ from .._core.sets import Sets
 # No class is expected to lose more than this many times `max_error` of its own true labels.
 # Without it the budget goes to rare classes first, whose candidates are all unlikely.
 CLASS_ALLOWANCE = 6
+# The worst error may reach this many times `max_error`.
+WORST_ALLOWANCE = 2
 
 
-def removal_order(sets: Sets, probabilities: Floats, max_error: float) -> tuple[Ints, int]:
+def removal_order(sets: Sets, chances: Floats, max_error: float) -> tuple[Ints, int]:
     """Candidates in the order they should go, and how many of them their classes can afford.
 
     A row's likeliest candidate is never listed.
     """
-    labels = sets.labels
-    order = np.argsort(probabilities, kind="stable")
-    place = np.empty_like(order)
-    place[order] = np.arange(len(order))
-    order = np.delete(order, np.maximum.reduceat(place, sets.starts[:-1]))
+    labels, best = sets.labels, chances[0]
+    order = np.delete(np.arange(len(labels)), sets.largest(best))
+    order = order[np.argsort(chances.max(axis=0)[order], kind="stable")]
 
-    allowance = CLASS_ALLOWANCE * max_error * sets.per_class(probabilities)
+    allowance = CLASS_ALLOWANCE * max_error * sets.per_class(best)
     by_class = order[np.argsort(labels[order], kind="stable")]
-    spent = np.cumsum(probabilities[by_class], dtype=np.float64)
+    spent = np.cumsum(best[by_class], dtype=np.float64)
     class_starts = np.searchsorted(labels[by_class], labels[by_class])
     affordable = np.zeros(len(labels), dtype=bool)
     affordable[by_class] = spent - np.append(0, spent)[class_starts] <= allowance[labels[by_class]]
@@ -33,19 +37,31 @@ def removal_order(sets: Sets, probabilities: Floats, max_error: float) -> tuple[
     return np.append(order[first], order[~first]), int(first.sum())
 
 
-def keep_within_budget(sets: Sets, probabilities: Floats, max_error: float) -> Mask:
-    order, affordable = removal_order(sets, probabilities, max_error)
-    expected_losses = np.cumsum(probabilities[order[:affordable]], dtype=np.float64)
-    return all_but(sets, order[: np.searchsorted(expected_losses, max_error * len(sets))])
+def keep_within_budget(sets: Sets, chances: Floats, max_error: float) -> Mask:
+    order, affordable = removal_order(sets, chances, max_error)
+    losses = np.cumsum(chances[:, order[:affordable]], axis=1, dtype=np.float64)
+    allowed = max_error * len(sets)
+    by_estimate = np.searchsorted(losses[0], allowed)
+    by_worst = np.searchsorted(_with_bad_luck(losses.max(axis=0)), WORST_ALLOWANCE * allowed)
+    return all_but(sets, order[: min(by_estimate, by_worst)])
 
 
-def risks(sets: Sets, kept: Mask, probabilities: Floats, verified_rows: Any = ()) -> Floats:
-    """Per candidate: the probability that it was true and has gone. A checked row has none."""
-    return probabilities * (~kept & ~np.isin(sets.rows, verified_rows))
+def risks(sets: Sets, kept: Mask, chances: Floats, verified_rows: Any = ()) -> Floats:
+    """The chances of the candidates that have gone, and zero for the rest and for checked rows."""
+    return chances * (~kept & ~np.isin(sets.rows, verified_rows))
 
 
 def expected_error(sets: Sets, risks: Floats) -> float:
-    return float(risks.sum(dtype=np.float64)) / len(sets)
+    return float(risks[0].sum(dtype=np.float64)) / len(sets)
+
+
+def worst_error(sets: Sets, risks: Floats) -> float:
+    return min(float(_with_bad_luck(risks.sum(axis=1, dtype=np.float64).max())) / len(sets), 1.0)
+
+
+def _with_bad_luck(expected_losses: Any) -> Any:
+    """One standard deviation more, which matters on small data."""
+    return expected_losses + np.sqrt(expected_losses)
 
 
 def all_but(sets: Sets, removed: Ints) -> Mask:

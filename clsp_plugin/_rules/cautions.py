@@ -1,77 +1,121 @@
 """What a result warns about, without true labels."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from .._core.errors import listing, name_rows
-from .._core.estimate import Estimate
-from .._core.inputs import Floats, Mask
-from .._core.options import WORRYING_CLASS_LOSS, WORRYING_LOSS, Settings
+from .._core.estimate import FOLLOWING, ONE_WAY, UNDERRATED, Estimate
+from .._core.inputs import Floats, Ints, Mask
+from .._core.options import DEFAULT_MAX_ERROR, WORRYING_CLASS_LOSS, WORRYING_LOSS, Settings
 from .._core.sets import Sets
 from .._core.verified import Verified
-from .budget import expected_error
+from .budget import expected_error, worst_error
+
+Names = Sequence[str] | None
 
 # Below this, a handful of rows decides alpha, and few are held out for calibration.
 RELIABLE_ROWS = 1000
-MANY_SUSPECTS = 0.05
+MANY_MISFITS = 0.05
 # A budget this large was probably meant in percent.
 IMPLAUSIBLE_BUDGET = 0.1
+# A class is rare with fewer rows than this, and than this share of the mean class's.
+RARE_ROWS, RARE_SHARE = 50, 0.2
 
 _UNINFORMATIVE = (
     "the features do not predict the candidate sets (check that the rows are in the same order, "
     "or use other features)"
 )
+_DISPUTES = {
+    FOLLOWING: "similar examples share false candidates, which can pass for true labels",
+    ONE_WAY: "some labels mostly come with another, and the sets do not settle which is true",
+}
 
 
-def doubts(estimate: Estimate, rows: int) -> list[str]:
+def doubts(sets: Sets, estimate: Estimate, names: Names) -> list[str]:
     """The reasons not to trust the estimated error."""
-    if len(estimate.probabilities) == rows:  # only singletons: nothing can be lost
+    if sets.sizes.max() == 1:  # nothing can be lost
         return []
-    reasons = {
-        _UNINFORMATIVE: not estimate.informative,
-        "similar examples share false candidates, which can pass for true labels": (
-            estimate.dependent
-        ),
-        "a label that is in most sets can pass for a large class": estimate.popular,
-        f"{rows} rows are few": rows < RELIABLE_ROWS,
-    }
-    return [reason for reason, holds in reasons.items() if holds]
+    reasons = [] if estimate.informative else [_UNINFORMATIVE]
+    for rival, reason in _DISPUTES.items():
+        disputed = estimate.disputed[rival]
+        is_undecided = rival == FOLLOWING and estimate.informative and not estimate.decisive
+        if is_undecided or disputed.sum() > DEFAULT_MAX_ERROR * len(sets):
+            most = np.argsort(-disputed, kind="stable")
+            affected = most[disputed[most] >= disputed.max() / 4]
+            reasons.append(f"{reason} ({_name_classes(affected, names)})")
+    return reasons + [f"{len(sets)} rows are few"] * (len(sets) < RELIABLE_ROWS)
 
 
-def about_estimate(doubts: list[str], estimate: Estimate, settings: Settings) -> list[str]:
+def _name_classes(labels: Ints, names: Names) -> str:
+    return f"class{'' if len(labels) == 1 else 'es'} {_listing(labels, names)}"
+
+
+def _listing(labels: Ints, names: Names) -> str:
+    return listing([names[label] if names else label for label in labels])
+
+
+def about_estimate(
+    doubts: list[str], sets: Sets, estimate: Estimate, risks: Floats, settings: Settings
+) -> list[str]:
     if not doubts:
         return []
-    response = ""
-    if settings.method == "auto" and not estimate.informative:
-        response = " Nothing was pruned."
-    elif settings.method == "auto" and (estimate.dependent or estimate.popular):
-        response = " Less was pruned for that reason."
+    outcome = (
+        f"Alpha is estimated at {expected_error(sets, risks):.2%}, and may be "
+        f"{worst_error(sets, risks):.2%}."
+    )
+    if settings.method == "auto" and not estimate.decisive:
+        outcome = "Nothing was pruned."
+    elif settings.method == "auto" and len(doubts) > (len(sets) < RELIABLE_ROWS):
+        outcome = f"Only what is safe either way was pruned. {outcome}"
     return [
-        f"The error estimate is unreliable here: {', and '.join(doubts)}.{response} "
-        "In `clsp prune` and prune(), verified rows give a guarantee instead."
+        f"The error estimate is unreliable here: {', and '.join(doubts)}. {outcome} To settle it, "
+        "check a random sample of rows (`clsp sample`), and give auto their labels as verified."
     ]
 
 
-def about_sample(sets: Sets, estimate: Estimate, verified: Verified) -> list[str]:
+def about_sample(
+    sets: Sets, estimate: Estimate, verified: Verified, settings: Settings
+) -> list[str]:
     """The guarantee needs no estimate, but it also holds for data that was mixed up."""
     messages = []
     if not estimate.informative and sets.sizes.max() > 1:
         messages.append(f"Only the checked rows guide this pruning: {_UNINFORMATIVE}.")
     if len(strays := np.setdiff1d(verified.rows, sets.rows[verified.among(sets)])):
+        outcome = "" if settings.restore else " Without the option restore, those sets stay wrong."
         messages.append(
             f"{len(strays)} of the {len(verified.rows)} checked labels are not among their "
-            f"candidates: {name_rows(strays)}. Pruning adds no label, so those sets stay wrong. "
+            f"candidates: {name_rows(strays)}.{outcome} "
             "If they are many, check that the rows are in the same order."
         )
     return messages
 
 
-def about_suspects(estimate: Estimate, rows: int, settings: Settings) -> list[str]:
-    if settings.method != "auto" or (share := len(estimate.suspect_rows) / rows) <= MANY_SUSPECTS:
+def about_blank_rows(rows: Ints) -> list[str]:
+    if not len(rows):
         return []
     return [
-        f"{share:.0%} of the sets do not fit their features: the features are weak, or sets "
-        "lack the true label. That leaves less that is safe to prune."
+        f"The features are all zero in {name_rows(rows)}, so those sets were not pruned. "
+        "If their extraction failed, recompute them."
     ]
+
+
+def about_missing_labels(estimate: Estimate, settings: Settings) -> list[str]:
+    if estimate.missing_share > MANY_MISFITS:
+        advice = "" if settings.restore else " The option restore adds likely ones."
+        return [
+            f"About {estimate.missing_share:.0%} of the sets do not fit their features, and seem "
+            f"to lack the true label.{advice} If no set can lack it, do not use this result: "
+            "check the features, and that the rows are in the same order."
+        ]
+    if estimate.outliers > MANY_MISFITS:
+        return [
+            f"Up to {estimate.outliers:.0%} of the sets do not fit their features. Either the "
+            "features are wrong there, as when some rows are out of order, or those sets lack the "
+            "true label. That leaves little that is safe to prune. If it is the second, use the "
+            "option restore."
+        ]
+    return []
 
 
 def about_budget(max_error: float) -> list[str]:
@@ -89,7 +133,9 @@ def loses_too_much(lost: Floats, had: Floats) -> Mask:
     return lost > np.maximum(WORRYING_CLASS_LOSS * had, 1)
 
 
-def about_losses(sets: Sets, risks: Floats, probabilities: Floats, settings: Settings) -> list[str]:
+def about_losses(
+    sets: Sets, risks: Floats, estimate: Estimate, settings: Settings, names: Names
+) -> list[str]:
     error = expected_error(sets, risks)
     if settings.method == "vote" and error > settings.max_error:
         return [
@@ -98,15 +144,15 @@ def about_losses(sets: Sets, risks: Floats, probabilities: Floats, settings: Set
         ]
     if settings.method == "auto" and (implausible := about_budget(settings.max_error)):
         return [f"{implausible[0]} About {error:.1%} did."]
-    return _about_classes(sets, risks, probabilities)
+    return _about_classes(sets, risks, estimate, names)
 
 
 def about_all_steps(
-    sets: Sets, risks: Floats, probabilities: Floats, settings: Settings
+    sets: Sets, risks: Floats, estimate: Estimate, settings: Settings, names: Names
 ) -> list[str]:
     """For a run in which other steps removed labels too, and kept to no budget."""
     if (error := expected_error(sets, risks)) <= tolerated_loss(settings):
-        return _about_classes(sets, risks, probabilities)
+        return _about_classes(sets, risks, estimate, names)
     return [
         f"Together, the steps seem to remove the true label from {error:.1%} of the rows. "
         "max_error does not bind other plugins: check them, or leave them out."
@@ -120,11 +166,21 @@ def tolerated_loss(settings: Settings) -> float:
     return max(WORRYING_LOSS, 2 * settings.max_error)
 
 
-def _about_classes(sets: Sets, risks: Floats, probabilities: Floats) -> list[str]:
-    starved = loses_too_much(sets.per_class(risks), sets.per_class(probabilities))
-    if not starved.any():
-        return []
-    return [
-        f"These classes seem to lose over {WORRYING_CLASS_LOSS:.0%} of their true labels: "
-        f"{listing(np.flatnonzero(starved))}. Prune less if they matter."
-    ]
+def _about_classes(sets: Sets, risks: Floats, estimate: Estimate, names: Names) -> list[str]:
+    had, lost = sets.per_class(estimate.chances[0]), sets.per_class(risks[0])
+    starved, messages = loses_too_much(lost, had), []
+    if starved.any():
+        messages.append(
+            f"These classes seem to lose over {WORRYING_CLASS_LOSS:.0%} of their true labels: "
+            f"{_listing(np.flatnonzero(starved), names)}. Prune less if they matter."
+        )
+    is_rare = had < min(RARE_ROWS, RARE_SHARE * len(sets) / np.count_nonzero(sets.per_class()))
+    is_underrated = estimate.disputed[UNDERRATED] > np.maximum(had, RARE_ROWS)
+    if len(unsure := np.flatnonzero((is_rare | is_underrated) & (lost > 0) & ~starved)):
+        rarest = _listing(unsure[np.argsort(had[unsure])], names)
+        messages.append(
+            "These classes seem too rare for the features to learn, and may lose a far larger "
+            f"share of their true labels than the rest: {rarest}. "
+            "If they matter, prune less, or look at their rows with `clsp explain`."
+        )
+    return messages

@@ -1,6 +1,7 @@
 """The neighbors that a method works with: searched once, remembered, or given by the user."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from .._core.sets import row_blocks
 from .graph import MOST_EXACT_ROWS, Graph, find_graph
 
 # Raise it when a route's results change, so that cached graphs are not reused.
-REVISION = 2
+REVISION = 3
 
 
 def unit_rows(features: NDArray[Any], out: Floats | None = None) -> Floats:
@@ -40,14 +41,24 @@ def graph_of(
     search: str = "auto",
     device: Device | None = None,
     cache: Cache | None = None,
+    order: Ints | None = None,
 ) -> Graph:
-    """The k nearest rows by the unit rows `prepare(features)`, or all if there are fewer."""
+    """The k nearest rows by the unit rows `prepare(features)`, or all if there are fewer.
+
+    Among equals, the row that is earlier in `order` wins.
+    """
     depth, device = min(k, len(features) - 1), device or Device()
     if search == "auto" and len(features) <= MOST_EXACT_ROWS:
         search = "exact"
-    key = digest(features, prepare.__name__, depth, search, device.asked, REVISION)
+    key = digest(features, prepare.__name__, depth, search, device.asked, order, REVISION)
     with (cache or MemoryCache()).slot("neighbors", Graph, key) as slot:
-        slot.value = slot.value or find_graph(prepare(features), depth, search, device)
+        if slot.value is None and order is None:
+            slot.value = find_graph(prepare(features), depth, search, device)
+        elif slot.value is None and order is not None:
+            graph = find_graph(prepare(features)[order], depth, search, device)
+            neighbors = order.astype(np.int32)[graph.neighbors[np.argsort(order)]]
+            slot.value = replace(graph, neighbors=neighbors)
+        assert slot.value is not None
         return slot.value
 
 

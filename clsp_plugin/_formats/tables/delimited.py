@@ -11,9 +11,9 @@ from typing import Any, BinaryIO
 
 from ..._core.errors import ClspError
 from ..options import ReadOptions
-from ..text import as_text, defused, read_text
+from ..text import as_text, defused, followed_by, read_text
 from .headings import SEARCHED_ROWS, known_in
-from .table import Edits, Table, of_grid
+from .table import Edits, Grid, Table, of_grid
 
 # On a tie the first wins: commas are the likeliest to be there for another reason.
 DELIMITERS = "\t;,|"
@@ -38,19 +38,26 @@ def read(path: Path, options: ReadOptions) -> Table:
             f"Cannot read line {end + 1} of {path} ({error}). Look for a stray quotation mark."
         ) from error
 
-    def write(file: BinaryIO, edits: Edits, lines: Sequence[int]) -> None:
-        out = raw.copy()
-        for row, line in enumerate(lines):
-            cells = list(grid[line])
-            for column, value in edits.cells.get(row, {}).items():
+    def write(file: BinaryIO, edits: Edits, parts: Grid) -> None:
+        out, width = raw.copy(), parts.width + 1 if edits.new_heading else 0
+
+        def text(line: int, values: dict[int, Any]) -> str:
+            cells, old = list(grid[line]), "".join(raw[line - 1 : ends[line]])
+            cells += [""] * (max(width, max(values, default=0) + 1) - len(cells))
+            for column, value in values.items():
                 cells[column] = "" if value is None else value
-            for column in edits.label_columns:
+            for column in {*edits.label_columns, *(values if edits.new_heading else ())}:
                 cells[column : column + 1] = map(defused, cells[column : column + 1])
-            if row in edits.dropped or cells != grid[line]:
-                old = "".join(raw[line - 1 : ends[line]])
-                new = "" if row in edits.dropped else _format(cells, delimiter, like=old)
-                out[line - 1 : ends[line]] = [new, *[""] * (ends[line] - line)]
-        file.write(decoded.encode("".join(out)))
+            return old if cells == grid[line] else _format(cells, delimiter, like=old)
+
+        new = {line: text(line, edits.cells.get(row, {})) for row, line in enumerate(parts.lines)}
+        new |= {parts.lines[row]: "" for row in edits.dropped}
+        if edits.new_heading:
+            new |= {n: text(n, {parts.width: edits.new_heading}) for n in parts.header_lines}
+        for line, written in new.items():
+            out[line - 1 : ends[line]] = [written, *[""] * (ends[line] - line)]
+        copies = [text(parts.lines[row], values) for row, values in edits.copies.items()]
+        file.write(decoded.encode(followed_by("".join(out), copies)))
 
     remark = "" if decoded.encoding.startswith("utf") else f"encoding {decoded.encoding}"
     table = of_grid(path, grid, options, write, remark)

@@ -14,6 +14,11 @@ SETS = (
 )
 VOTES = ("vote", "answer", "annotation", "response", "candidate", "tag", "label", "class")
 VOTER_COLUMN = re.compile(r"(label|vote|answer|candidate|tag|annotator|rater|coder)\d+")
+VOTERS = tuple(
+    word + suffix
+    for word in ("voter", "worker", "annotator", "rater", "coder", "labeler", "user")
+    for suffix in ("", " id")
+)
 WEIGHTS = ("value", "present", "selected", "count", "weight", "confidence", "iscandidate")
 CERTAINLY_TRUE = ("true label", "true labels", "true class", "ground truth", "truth", "gold")
 # These are the true labels only if the candidates are somewhere else.

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 
 from ..._core.errors import ClspError
 from ..options import ReadOptions
-from ..text import read_text
+from ..text import followed_by, read_text
 from .table import Edits, Table
 
 
@@ -19,15 +19,19 @@ def read(path: Path, options: ReadOptions) -> Table:
     header = list(dict.fromkeys(name for one in objects for name in one))
 
     def write(file: BinaryIO, edits: Edits) -> None:
-        out = raw.copy()
-        for row, cells in edits.cells.items():
+        out, keys = raw.copy(), [*header, edits.new_heading]
+
+        def text(row: int, cells: dict[int, Any]) -> str:
             old = raw[lines[row] - 1]
-            changed = objects[row] | {header[column]: value for column, value in cells.items()}
-            ending = old[len(old.rstrip("\r\n")) :]
-            out[lines[row] - 1] = json.dumps(changed, ensure_ascii="\\u" in old) + ending
+            changed = objects[row] | {keys[column]: value for column, value in cells.items()}
+            return json.dumps(changed, ensure_ascii="\\u" in old) + old[len(old.rstrip("\r\n")) :]
+
+        for row, cells in edits.cells.items():
+            out[lines[row] - 1] = text(row, cells)
         for row in edits.dropped:
             out[lines[row] - 1] = ""
-        file.write(decoded.encode("".join(out)))
+        copies = [text(row, cells) for row, cells in edits.copies.items()]
+        file.write(decoded.encode(followed_by("".join(out), copies)))
 
     return Table(path, header, lines, lambda i: [one.get(header[i]) for one in objects], write)
 

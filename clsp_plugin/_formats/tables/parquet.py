@@ -29,14 +29,18 @@ def read(path: Path, options: ReadOptions) -> Table:
         return values.to_numpy() if is_vectors else values.to_pylist()
 
     def write(file: BinaryIO, edits: Edits) -> None:
-        out = table
-        for index in {index for cells in edits.cells.values() for index in cells}:
-            values, field = table.column(index).to_pylist(), table.field(index)
-            for row, cells in edits.cells.items():
+        out = table.take([*range(len(table)), *edits.copies]) if edits.copies else table
+        changes = edits.cells | dict(enumerate(edits.copies.values(), start=len(table)))
+        if edits.new_heading:
+            kind = table.field(edits.label_columns[0]).type
+            out = out.append_column(edits.new_heading, arrow.nulls(len(out), kind))
+        for index in {index for cells in changes.values() for index in cells}:
+            values, field = out.column(index).to_pylist(), out.field(index)
+            for row, cells in changes.items():
                 values[row] = cells.get(index, values[row])
             out = out.set_column(index, field, arrow.array(values, field.type))
         if edits.dropped:
-            out = out.filter([row not in edits.dropped for row in range(len(table))])
+            out = out.filter([row not in edits.dropped for row in range(len(out))])
         parquet.write_table(out, file)
 
     return Table(path, table.column_names, range(1, len(table) + 1), column, write)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from ..._core.errors import ClspError, listing, suggest
 from ..options import ReadOptions
@@ -17,6 +17,10 @@ class Edits:
     """New values, by row and then column."""
     dropped: set[int] = field(default_factory=set)
     label_columns: Sequence[int] = ()
+    copies: dict[int, dict[int, Any]] = field(default_factory=dict)
+    """Rows to write once more at the end, with these new values."""
+    new_heading: str | None = None
+    """Of a further column. `cells` has its values."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,27 +74,37 @@ class Table:
         return places[0]
 
 
+class Grid(NamedTuple):
+    lines: Sequence[int]
+    """Of each row of data."""
+    header_lines: Sequence[int]
+    width: int
+
+
 def of_grid(
     path: Path,
     grid: dict[int, Sequence[Any]],
     options: ReadOptions,
-    write: Callable[[BinaryIO, Edits, Sequence[int]], None],
+    write: Callable[[BinaryIO, Edits, Grid], None],
     remark: str = "",
 ) -> Table:
-    """A table from rows by line number. `write` also gets the line of each row of data."""
+    """A table from rows by line number. `write` also gets where its parts are."""
     lines = [line for line, row in grid.items() if any(map(as_text, row))]
     if not lines:
         raise ClspError(f"{path} is empty. Export it again.")
     place = find_header([grid[line] for line in lines[:100]], options)
+    header_lines = []
     if place is None:
         header = [str(number) for number in range(max(len(grid[line]) for line in lines))]
     else:
         header = [as_text(cell) for cell in grid[lines[place]]]
         # Files that were joined repeat it.
+        header_lines = [line for line in lines[place:] if grid[line] == grid[lines[place]]]
         lines = [line for line in lines[place + 1 :] if grid[line] != grid[lines[place]]]
     rows = [grid[line] for line in lines]
 
     def column(index: int) -> list[Any]:
         return [row[index] if index < len(row) else None for row in rows]
 
-    return Table(path, header, lines, column, lambda file, edits: write(file, edits, lines), remark)
+    parts = Grid(lines, header_lines, len(header))
+    return Table(path, header, lines, column, lambda file, edits: write(file, edits, parts), remark)

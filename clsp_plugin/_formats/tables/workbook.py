@@ -13,7 +13,7 @@ from ..._core.errors import ClspError, import_extra, listing, suggest
 from ..limits import MOST_TABLE_CELLS, MOST_TEXT_BYTES, check_archive, check_cells, opening
 from ..options import ReadOptions
 from .headings import SEARCHED_ROWS, filled, known_in
-from .table import Edits, Table, of_grid
+from .table import Edits, Grid, Table, of_grid
 
 
 def read(path: Path, options: ReadOptions) -> Table:
@@ -31,14 +31,19 @@ def read(path: Path, options: ReadOptions) -> Table:
                 check_cells(path, [line, max(width, 1)], MOST_TABLE_CELLS)
                 grid[line] = row
 
-    def write(file: BinaryIO, edits: Edits, lines: Sequence[int]) -> None:
-        book = _load(path)
+    def write(file: BinaryIO, edits: Edits, parts: Grid) -> None:
+        book, lines = _load(path), parts.lines
         sheet = book[title]
         if edits.dropped:
             _freeze_formulas(sheet, _load(path, data_only=True)[title])
-        for row, cells in edits.cells.items():
+        changes = {lines[row]: cells for row, cells in edits.cells.items()}
+        for line, (row, cells) in enumerate(edits.copies.items(), start=lines[-1] + 1):
+            changes[line] = dict(enumerate(grid[lines[row]])) | cells
+        if edits.new_heading:
+            changes |= {line: {parts.width: edits.new_heading} for line in parts.header_lines}
+        for line, cells in changes.items():
             for column, value in cells.items():
-                cell = sheet.cell(lines[row], column + 1)
+                cell = sheet.cell(line, column + 1)
                 cell.value = value
                 if isinstance(value, str):
                     cell.data_type = "s"  # or a label that starts with = would be a formula
