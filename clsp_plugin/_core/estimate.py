@@ -28,8 +28,8 @@ class Estimate:
     what to remove, beyond those that the plain one expects."""
     informative: bool
     """False if the features predict the sets no better than class frequencies do."""
-    decisive: bool = False
-    """False if, under some explanation, the features do not tell a row's candidates apart."""
+    is_guesswork: bool = False
+    """True if, under some explanation, the features do not tell a row's candidates apart."""
     missing_share: float = 0.0
     """Of the sets, those that lack their true label. Zero unless the data shows it."""
     outliers: float = 0.0

@@ -37,8 +37,10 @@ def weigh(
     missing_share = float(lacking.mean())
     doubt = _doubt(sets, training, last.classifier, missing_share)
     best = _flattened(sets, blend, 1 / (1 + doubt / 2))
-    exponent = max(1 - doubt, 0)
+    exponent = max(1 - doubt, constants.LOWEST_EXPONENT)
     too_sure = _flattened(sets, blend, min(exponent, constants.SURENESS))
+    raised = min(max(doubt / constants.GRAVE_DOUBT, 1), constants.MOST_RAISE)
+    too_sure = (too_sure * raised).clip(max=1)
     rivals = [too_sure, underrated, one_way] if rival else [too_sure, underrated]
 
     # The rivals also suppose that fewer labels are missing, by one standard error.
@@ -55,7 +57,7 @@ def weigh(
         outside_probabilities=outside_probabilities,
         disputed=_disputed(sets, holds * plain, holds * np.stack(each_alone)),
         informative=True,
-        decisive=doubt < 1,
+        is_guesswork=doubt >= 1,
         missing_share=missing_share,
         outliers=calibration.outliers,
     )

@@ -129,7 +129,7 @@ def _keep_by_auto(dataset: PartialLabelDataset, estimate: Estimate) -> Mask:
     if dataset.verified:  # the sample settles what the explanations dispute
         order, _ = budget.removal_order(sets, estimate.chances[:1], max_error)
         return guarantee.keep_certified(sets, order, dataset.verified, max_error)
-    if not estimate.decisive:
+    if not estimate.informative:
         return np.ones(len(sets.rows), dtype=bool)
     return budget.keep_within_budget(sets, estimate.chances, max_error)
 

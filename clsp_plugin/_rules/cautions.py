@@ -39,8 +39,8 @@ def doubts(sets: Sets, estimate: Estimate, names: Names) -> list[str]:
     reasons = [] if estimate.informative else [_UNINFORMATIVE]
     for rival, reason in _DISPUTES.items():
         disputed = estimate.disputed[rival]
-        is_undecided = rival == FOLLOWING and estimate.informative and not estimate.decisive
-        if is_undecided or disputed.sum() > DEFAULT_MAX_ERROR * len(sets):
+        is_grave = rival == FOLLOWING and estimate.is_guesswork
+        if is_grave or disputed.sum() > DEFAULT_MAX_ERROR * len(sets):
             most = np.argsort(-disputed, kind="stable")
             affected = most[disputed[most] >= disputed.max() / 4]
             reasons.append(f"{reason} ({_name_classes(affected, names)})")
@@ -64,7 +64,7 @@ def about_estimate(
         f"Alpha is estimated at {expected_error(sets, risks):.2%}, and may be "
         f"{worst_error(sets, risks):.2%}."
     )
-    if settings.method == "auto" and not estimate.decisive:
+    if settings.method == "auto" and not estimate.informative:
         outcome = "Nothing was pruned."
     elif settings.method == "auto" and len(doubts) > (len(sets) < RELIABLE_ROWS):
         outcome = f"Only what is safe either way was pruned. {outcome}"
