@@ -1,6 +1,6 @@
 """Time the search and both methods against the authors' route. Exits with 1 if a target is missed.
 
-python benchmarks/speed.py DATA [exact | large | approximate | gpu]
+python benchmarks/speed.py DATA [exact | wide | large | approximate | gpu]
 
 Each timing has a process of its own, whose peak memory includes the data and the imports.
 """
@@ -57,9 +57,9 @@ def _time(route: Callable[[Data], Any], make: Callable[[], Data]) -> Timing:
     return Timing(seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9, result)
 
 
-def cifar(folder: Path, wide: bool = False) -> Data:
+def cifar(folder: Path, doubled: bool = False) -> Data:
     data = load(folder, "cifar100-uniform-0.1")
-    others = [np.load(folder / "cifar10.npz")["features"]] * wide
+    others = [np.load(folder / "cifar10.npz")["features"]] * doubled
     return data._replace(features=np.hstack([data.features, *others]))
 
 
@@ -120,8 +120,8 @@ def _differ_beyond_ties(features: Any, ours: Any, theirs: Any) -> int:
 
 
 def exact(folder: Path) -> Rows:
-    for wide in (False, True):
-        make = partial(cifar, folder, wide)
+    for doubled in (False, True):
+        make = partial(cifar, folder, doubled)
         case = {"columns": (features := make().features).shape[1]}
         theirs, ours = timed(authors, make), timed(search_and_votes, make)
         yield case | {"route": "the authors' search and votes"} | theirs.cells()
@@ -132,7 +132,18 @@ def exact(folder: Path) -> Rows:
         for name, options in METHODS.items():
             whole = timed(partial(pruned, **options), make)
             row = case | {"route": f"all of {name}"} | whole.cells()
-            yield row | {"ratio": f"{theirs.seconds / whole.seconds:.1f}"}
+            ratio = theirs.seconds / whole.seconds
+            yield row | {"ratio": f"{ratio:.1f}"} | missed(ratio=ratio >= 2.5)
+
+
+def wide(_: Path) -> Rows:
+    """Needs no data."""
+    for rows in (400, 4000):
+        makers = [partial(made_up, rows, 20, width, 3) for width in (600, 6000)]
+        narrow, broad = (timed(pruned, make) for make in makers)
+        yield {"rows": rows, "columns": 600} | narrow.cells()
+        checks = missed(time=broad.seconds <= 10 * narrow.seconds)
+        yield {"rows": rows, "columns": 6000} | broad.cells() | checks
 
 
 def large(folder: Path) -> Rows:
@@ -169,7 +180,7 @@ def gpu(_: Path) -> Rows:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (exact, large, approximate, gpu)}
+    parts = {part.__name__: part for part in (exact, wide, large, approximate, gpu)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of benchmark features and cases")
     parser.add_argument("part", nargs="?", choices=parts, default="exact")

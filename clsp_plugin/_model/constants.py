@@ -111,11 +111,11 @@ UNDERRATED_POWER = 1.5
 LEAN_FACTOR, CONFIDENCE_POWER = 1.08, 2.0
 # The lean counts for more where the log-probabilities that it is measured along spread wider.
 SPREAD_POWER = 0.5
-# Nearly flat, yet enough to keep the candidates in order.
-LOWEST_EXPONENT = 0.02
-# Beyond this doubt even flat probabilities are too kind: a label that the features dislike may be
-# in the set just because it is true. Every risk is then raised in proportion, up to a limit.
-GRAVE_DOUBT, MOST_RAISE = 0.6, 3.0
+# Flatter probabilities would no longer keep the candidates in a useful order.
+LOWEST_EXPONENT = 0.23
+# Beyond this doubt, every risk is also raised in proportion. A label that the features dislike may
+# then be in the set just because it is true.
+GRAVE_DOUBT = 0.6
 # An exponent that allows for the error of a calibration on a few thousand rows.
 SURENESS = 0.93
 # The lean is measured on a part of the rows, so that its cost does not grow with the data.

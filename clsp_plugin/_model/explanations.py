@@ -39,8 +39,7 @@ def weigh(
     best = _flattened(sets, blend, 1 / (1 + doubt / 2))
     exponent = max(1 - doubt, constants.LOWEST_EXPONENT)
     too_sure = _flattened(sets, blend, min(exponent, constants.SURENESS))
-    raised = min(max(doubt / constants.GRAVE_DOUBT, 1), constants.MOST_RAISE)
-    too_sure = (too_sure * raised).clip(max=1)
+    too_sure = (too_sure * max(doubt / constants.GRAVE_DOUBT, 1)).clip(max=1)
     rivals = [too_sure, underrated, one_way] if rival else [too_sure, underrated]
 
     # The rivals also suppose that fewer labels are missing, by one standard error.
