@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.io
+from scipy.sparse import csr_matrix
 from sklearn.datasets import load_breast_cancer, load_digits, load_wine
 from sklearn.linear_model import LogisticRegression
 
@@ -43,6 +44,17 @@ REFERENCES = {
     "MSRCv2": Reference(5, 0.1, 11.04, 0.269, 2.5, 0.0),
 }
 
+# The highest alpha, in percent, and the lowest beta.
+AMBIGUOUS = {
+    "fashion-one-way": (1.25, 0.70),
+    "cifar10-one-way": (1.0, 0.80),
+    "fashion-easy-singletons": (1.25, 0.30),
+    "ordinal-estimates": (1.5, 0.0),
+    "cifar10-missing-0.1": (1.0, 0.88),
+    "cifar10-missing-0.3": (1.0, 0.85),
+    "cifar100-missing-0.2": (1.0, 0.85),
+}
+
 
 def missed(**checks: bool) -> dict[str, str]:
     """A table's cell that names the checks that failed."""
@@ -56,16 +68,15 @@ def load(folder: Path, name: str, *, standardize: bool = False) -> Data:
         features = mat["data"]
         if standardize:
             features = (features - features.mean(axis=0)) / features.std(axis=0)
-        return Data(
-            features, mat["partial_target"].T.toarray() > 0, mat["target"].toarray().argmax(0)
-        )
+        sets, truth = (csr_matrix(mat[key]).T.toarray() for key in ("partial_target", "target"))
+        return Data(features, sets > 0, truth.argmax(axis=1))
     data = np.load(folder / f"{name.partition('-')[0]}.npz")
     case = np.load(folder / "cases" / f"{name}.npz")
     rows = case.get("rows", slice(None))
     return Data(data["features"][rows], case["candidates"], data["labels"][rows])
 
 
-# Source, rows, noise, its strength, and what is wrong besides. None was used to choose constants.
+# Source, rows, noise, its strength, and what is wrong besides.
 GENERATED = [
     "cifar10 200 uniform 0.3",
     "cifar10 400 instance 20",

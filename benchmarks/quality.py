@@ -1,16 +1,18 @@
 """Measure both methods against their targets. Exits with 1 if one is missed.
 
-python benchmarks/quality.py DATA [table | generated | shuffled | verified] [--only TEXT]
+python benchmarks/quality.py DATA [PART] [--only TEXT]
 """
 
 import argparse
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from cases import GENERATED, REFERENCES, Data, generate, load, missed
+from ambiguity import FURTHER, KNOWN, Maker
+from cases import AMBIGUOUS, GENERATED, REFERENCES, Data, generate, load, missed
 from tabulate import tabulate
 
 from clsp_plugin import ClspWarning, evaluate, prune, sample_to_verify
@@ -26,12 +28,16 @@ class Outcome:
         scores = evaluate(data.candidates, self.result.candidates, data.labels)
         self.alpha, self.beta = 100 * scores.alpha, scores.beta
         self.estimate = 100 * self.result.estimated_error
-        self.honest = self.alpha <= 2 * self.estimate + 0.2 or not self.result.reliable
+        self.worst = 100 * self.result.worst_error
+        self.covered = self.alpha <= self.worst + max(0.2, 300 / len(data.labels))
+        is_near = self.alpha <= 2 * self.estimate + 0.2 or not self.result.reliable
+        self.honest = self.covered and is_near
 
     def cells(self, name: str) -> dict[str, str]:
         return {
             name: f"{self.alpha:.2f} / {self.beta:.3f}",
-            f"{name} estimate": f"{self.estimate:.2f}{'' if self.result.reliable else ' (warned)'}",
+            f"{name} estimate, worst": f"{self.estimate:.2f}, {self.worst:.2f}"
+            + "*" * (not self.result.reliable),
         }
 
 
@@ -68,6 +74,69 @@ def generated(folder: Path, only: str) -> Rows:
         yield {"case": description} | cells | missed(honesty=auto.honest and vote.honest)
 
 
+def ambiguous(folder: Path, only: str) -> Rows:
+    for name in filter(lambda text: only in text, AMBIGUOUS):
+        auto, (most_alpha, least_beta) = Outcome(load(folder, name)), AMBIGUOUS[name]
+        cells = auto.cells("auto") | {"target": f"{most_alpha} / {least_beta or 'any'}"}
+        checks = {"alpha": auto.alpha <= most_alpha, "beta": auto.beta >= least_beta}
+        yield {"case": name} | cells | missed(**checks, honesty=auto.honest)
+
+
+def kinds(folder: Path, only: str) -> Rows:
+    cases = {name: partial(draw, Maker(folder, name)) for name, draw in (KNOWN | FURTHER).items()}
+    real = [name for name in ("FG-NET", "BirdSong", "italian") if (folder / f"{name}.mat").exists()]
+    cases |= {name: partial(load, folder, name) for name in real}
+    for name in filter(lambda text: only in text, cases):
+        auto = Outcome(cases[name]())
+        yield {"case": name} | auto.cells("auto") | missed(alpha=auto.alpha <= 1.5)
+
+
+def restore(folder: Path, only: str) -> Rows:
+    features, _, labels = load(folder, "cifar10-missing-0.1")
+    rows, random = np.arange(len(labels)), np.random.default_rng(0)
+    for share, how in [(0, "dropped"), (0.2, "dropped"), (0.2, "replaced")]:
+        if only not in (name := f"{share:.0%} {how}"):
+            continue
+        sets = random.random((len(labels), 10)) < 0.3
+        sets[rows, labels] = kept = random.random(len(labels)) >= share
+        short = ~kept if how == "replaced" else ~sets.any(axis=1)
+        others = np.where(sets | np.eye(10, dtype=bool)[labels], 0, random.random(sets.shape))
+        sets[rows[short], others[short].argmax(axis=1)] = True
+        after = prune(features, sets, restore=True).candidates
+        without, size = 1 - after[rows, labels].mean(), after.sum(axis=1).mean()
+        added = (after & ~sets).any(axis=1).mean()
+        cells = {"without": f"{without:.1%}", "size": f"{size:.2f}", "added to": f"{added:.1%}"}
+        checks = missed(without=without <= 0.05, size=size <= 2, added=share > 0 or added < 0.01)
+        yield {"case": name} | cells | checks
+
+
+def ordinary(folder: Path, only: str) -> Rows:
+    for seed in range(3):
+        make = Maker(folder, f"copies {seed}")
+        once = make.by_class("fashion", 1000, np.full((10, 10), 0.4))
+        features, sets, labels = (part.repeat(3, axis=0) for part in once)
+        features += 0.1 * features.std(axis=0) * make.random.normal(size=features.shape)
+        single, triple = Outcome(once), Outcome(Data(features, sets, labels))
+        checks = missed(alpha=triple.alpha <= 1.25, beta=abs(triple.beta - single.beta) <= 0.1)
+        note = f"taken once {single.alpha:.2f} / {single.beta:.3f}"
+        yield {"case": "three copies"} | triple.cells("auto") | {"note": note} | checks
+    for seed in range(8):
+        make = Maker(folder, f"rare {seed}")
+        data = make.by_class("fashion", 6000, np.full((10, 10), 0.3))
+        chosen = (data.labels != 6) | (make.random.random(6000) < 0.032)
+        auto = Outcome(data := Data(*(part[chosen] for part in data)))
+        kept = auto.result.candidates[data.labels == 6, 6]
+        is_named = any("too rare" in text and ": 6" in text for text in auto.result.warnings)
+        note = f"lost {np.sum(~kept)} of {len(kept)}" + ", warned" * is_named
+        checks = missed(protection=is_named or kept.mean() >= 0.9)
+        yield {"case": "rare shirts"} | auto.cells("auto") | {"note": note} | checks
+    data = Maker(folder, "order").votes("weather", "annotations")
+    order = np.random.default_rng(0).permutation(len(data.labels))
+    first, second = (prune(data.features[o], data.candidates[o]) for o in (slice(None), order))
+    changed = (first.candidates[order] != second.candidates).any(axis=1).sum()
+    yield {"case": "another order", "note": f"{changed} sets change"} | missed(order=changed < 10)
+
+
 def shuffled(folder: Path, only: str) -> Rows:
     for name in filter(lambda text: only in text, REFERENCES):
         data = load(folder, name)
@@ -93,7 +162,8 @@ def verified(folder: Path, only: str) -> Rows:
 
 
 def main() -> int:
-    parts = {"table": table, "generated": generated, "shuffled": shuffled, "verified": verified}
+    every = table, ambiguous, generated, kinds, restore, ordinary, shuffled, verified
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of benchmark features and cases")
     parser.add_argument("part", nargs="?", choices=parts, default="table")

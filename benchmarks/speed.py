@@ -50,7 +50,7 @@ def _time(route: Callable[[Data], Any], make: Callable[[], Data]) -> Timing:
     warnings.simplefilter("ignore", ClspWarning)
     data = make()
     with contextlib.redirect_stderr(io.StringIO()):  # a first small run does the imports
-        route(Data(*(part[:2000] for part in data)))
+        route(Data(*(part[: min(2000, len(data.labels) // 2)] for part in data)))
     started = time.perf_counter()
     result = route(data)
     seconds = time.perf_counter() - started
