@@ -30,8 +30,7 @@ class Outcome:
         self.estimate = 100 * self.result.estimated_error
         self.worst = 100 * self.result.worst_error
         self.covered = self.alpha <= self.worst + max(0.2, 300 / len(data.labels))
-        is_near = self.alpha <= 2 * self.estimate + 0.2 or not self.result.reliable
-        self.honest = self.covered and is_near
+        self.honest = self.alpha <= 2 * self.estimate + 0.2 or not self.result.reliable
 
     def cells(self, name: str) -> dict[str, str]:
         return {
@@ -47,6 +46,7 @@ def table(folder: Path, only: str) -> Rows:
             continue
         auto = Outcome(data := load(folder, name))
         vote = Outcome(load(folder, name, standardize=True), k=goal.k, tau=goal.tau)
+        is_easy = name.startswith("cifar") and "uniform" in name
         yield {
             "case": name,
             "k, tau": f"{goal.k}, {goal.tau}",
@@ -59,9 +59,8 @@ def table(folder: Path, only: str) -> Rows:
                 alpha=auto.alpha <= goal.most_alpha,
                 beta=auto.beta >= goal.least_beta,
                 honesty=auto.honest and vote.honest,
-                silence=not (
-                    name.startswith("cifar") and "uniform" in name and auto.result.warnings
-                ),
+                worst=auto.covered and not (is_easy and auto.worst > 1),
+                silence=not (is_easy and auto.result.warnings),
             ),
         }
 
@@ -71,7 +70,8 @@ def generated(folder: Path, only: str) -> Rows:
         data = generate(folder, description)
         auto, vote = Outcome(data), Outcome(data, k=50, tau=0.6)
         cells = vote.cells("vote") | auto.cells("auto")
-        yield {"case": description} | cells | missed(honesty=auto.honest and vote.honest)
+        checks = missed(honesty=auto.honest and vote.honest, worst=auto.covered)
+        yield {"case": description} | cells | checks
 
 
 def ambiguous(folder: Path, only: str) -> Rows:
@@ -79,7 +79,7 @@ def ambiguous(folder: Path, only: str) -> Rows:
         auto, (most_alpha, least_beta) = Outcome(load(folder, name)), AMBIGUOUS[name]
         cells = auto.cells("auto") | {"target": f"{most_alpha} / {least_beta or 'any'}"}
         checks = {"alpha": auto.alpha <= most_alpha, "beta": auto.beta >= least_beta}
-        yield {"case": name} | cells | missed(**checks, honesty=auto.honest)
+        yield {"case": name} | cells | missed(**checks, honesty=auto.honest, worst=auto.covered)
 
 
 def kinds(folder: Path, only: str) -> Rows:

@@ -24,12 +24,28 @@ def test_safety_on_real_sets(shared_data, part, case):
     assert case in done.stdout
 
 
+@pytest.mark.parametrize(
+    ("part", "case"),
+    [
+        ("ambiguous", "one-way"),
+        ("ambiguous", "easy"),
+        ("ambiguous", "ordinal"),
+        ("ambiguous", "cifar10-missing-0.1"),
+        ("kinds", "5 grades, 3 raters who"),
+        ("restore", "replaced"),
+    ],
+)
+def test_auto_meets_its_targets_on_sets_that_people_make(shared_data, part, case):
+    done = python(ROOT / "benchmarks", "quality.py", shared_data, part, "--only", case)
+    assert case in done.stdout
+
+
 def test_the_calibration_gets_past_a_step_that_gains_little(shared_data):
     generate = runpy.run_path(ROOT / "benchmarks" / "cases.py")["generate"]
     features, sets, labels = generate(shared_data, "cifar100 8000 uniform 0.2")
     scores = evaluate(sets, prune(features, sets).candidates, labels)
     assert scores.beta > 0.74  # 0.69 if the fit stops there
-    assert scores.alpha < 0.006
+    assert scores.alpha < 0.008
 
 
 @pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")

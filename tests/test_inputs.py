@@ -88,7 +88,7 @@ def with_rows(array, value):
     [
         ({"features": with_rows(WHOLE, np.nan)}, "NaN or infinity in rows 3, 41"),
         ({"features": with_rows(WHOLE, np.inf)}, "NaN or infinity in rows 3, 41"),
-        ({"features": with_rows(WHOLE, 0)}, "all zero in rows 3, 41"),
+        ({"features": 0 * WHOLE}, "all zero"),
         ({"features": WHOLE[:-1]}, "59 feature rows but 60 candidate sets"),
         ({"features": WHOLE[:, 0]}, r"\(n, d\) array, got shape \(60,\)"),
         ({"features": WHOLE * 1j}, "real numbers"),

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from .._core.blocks import each
-from .._core.inputs import Floats
+from .._core.inputs import Floats, Ints
 from .._core.sets import row_blocks
 from . import constants
 
@@ -42,6 +42,12 @@ class Calibration:
     """Whether the sets show that labels are missing. If not, `outside_weight` only ranks rows."""
     log_likelihoods: Floats
     """Of each row that it was fitted on."""
+    swapped: float = 0.0
+    """The odds that a set was made for a random class, which misses as often at any size."""
+
+    def outside_weights(self, sizes: Ints, classes: int) -> Floats:
+        by_swap = self.swapped * sizes / classes
+        return (self.outside_weight + by_swap / (1 + by_swap)).astype(np.float32)
 
     def predict(self, logits: Logits, prior: Floats, shape: tuple[int, ...]) -> Floats:
         mixed = np.zeros(shape, np.float32)
@@ -63,7 +69,12 @@ def calibrate(
     usual = max(np.log(constants.USUAL_OUTLIERS / len(prior)), constants.LOG_OUTLIER_RANGE[0])
     first = np.full(len(held.scales), constants.FIRST_WEIGHT)
     start = np.append(first, [constants.FIRST_LOG_OUTLIERS, _NEVER])
-    misled = held.best(start, constants.LOG_OUTLIER_RANGE, (_NEVER, _NEVER))
+    ranges = constants.LOG_OUTLIER_RANGE, (_NEVER, _NEVER)
+    misled = held.best(start, *ranges)
+    if expects_missing or np.exp(misled[-2]) > constants.USUAL_MISSING:
+        # Blunt predictions explain many misses too, and the search can settle for them.
+        sharp = np.append(2 * misled[:-2], [constants.SECOND_LOG_OUTLIERS, _NEVER])
+        misled = min(misled, held.best(sharp, *ranges), key=lambda one: held.loss(one)[0])
     inside = int(np.count_nonzero(likelihood))
     floor = constants.USUAL_MISSING * inside / max(likelihood.size - inside, 1)
     complete = replace(held.calibration(misled), outside_weight=floor)
@@ -73,10 +84,15 @@ def calibrate(
     start = np.append(misled[:-2], [usual, constants.FIRST_LOG_OUTSIDE])
     lacking = held.calibration(held.best(start, (usual, usual), constants.LOG_OUTSIDE_RANGE))
     gain = float(lacking.log_likelihoods.sum() - complete.log_likelihoods.sum())
-    is_believed = expects_missing and complete.outliers > constants.MANY_OUTLIERS
-    if gain > constants.MISSING_MARGIN or is_believed:
+    if gain > constants.MISSING_MARGIN:
         return replace(lacking, lacks_labels=True)
-    return replace(complete, outside_weight=max(lacking.outside_weight, floor))
+    if complete.outliers <= constants.MANY_OUTLIERS:
+        return replace(complete, outside_weight=max(lacking.outside_weight, floor))
+    # No data can tell an outlier from a row whose set was made for another class.
+    odds = complete.outliers / (1 - complete.outliers)
+    if expects_missing:
+        return replace(complete, outliers=lacking.outliers, swapped=odds, lacks_labels=True)
+    return replace(complete, swapped=constants.SWAP_ODDS * odds)
 
 
 def beats(fit: Calibration, blind: Calibration) -> bool:
@@ -126,7 +142,7 @@ class _HeldOut:
         bounds = [*[(0, None)] * len(self.scales), *ranges]
         stop = dict(constants.CALIBRATION_STOP)
         return minimize(
-            self._loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=stop
+            self.loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=stop
         ).x
 
     def calibration(self, parameters: Floats) -> Calibration:
@@ -134,7 +150,7 @@ class _HeldOut:
         outliers, outside_weight = np.exp(parameters[-2:]).tolist()
         return Calibration(weights, outliers, outside_weight, False, self._fit(parameters)[0])
 
-    def _loss(self, parameters: Floats) -> tuple[float, Floats]:
+    def loss(self, parameters: Floats) -> tuple[float, Floats]:
         log_likelihoods, slope = self._fit(parameters)
         weights = np.append(parameters[:-2], [0, 0])  # a standard normal prior on each
         value = weights @ weights / 2 - float(log_likelihoods.sum())

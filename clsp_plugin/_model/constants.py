@@ -45,6 +45,8 @@ NEIGHBOR_FLOOR = 0.1
 
 # The search starts with a little trust in every term, and with 2% of outliers.
 FIRST_WEIGHT, FIRST_LOG_OUTLIERS = 0.3, -4
+# If there are outliers, a second search starts with a quarter of the rows.
+SECOND_LOG_OUTLIERS = -1.4
 # No class may become impossible, and most rows must be left to the features.
 LOG_OUTLIER_RANGE = (-9.0, -0.5)
 # Beside missing labels outliers cannot be measured, so they are fixed at this over the number of
@@ -56,6 +58,8 @@ FIRST_LOG_OUTSIDE, LOG_OUTSIDE_RANGE = -4, (-14.0, -0.5)
 MISSING_MARGIN = 3.0
 # With more outliers than this, a user who restores labels is believed that they are missing.
 MANY_OUTLIERS = 0.03
+# Otherwise pruning does not count on it, but suspects are named as if it were this much likelier.
+SWAP_ODDS = 4.0
 # The share of sets that are supposed to lack their label anyway, so that suspects can be ranked.
 USUAL_MISSING = 0.002
 # Standard errors by which the features must beat the class frequencies, or noise would pass.

@@ -40,7 +40,7 @@ def weigh(
     exponent = max(1 - doubt, constants.LOWEST_EXPONENT)
     too_sure = _flattened(sets, blend, min(exponent, constants.SURENESS))
     too_sure = (too_sure * max(doubt / constants.GRAVE_DOUBT, 1)).clip(max=1)
-    rivals = [too_sure, underrated, one_way] if rival else [too_sure, underrated]
+    rivals = [too_sure, underrated, *([rival.soft] if rival else [])]
 
     # The rivals also suppose that fewer labels are missing, by one standard error.
     spread = (missing_share * (1 - missing_share) / len(calibration.log_likelihoods)) ** 0.5

@@ -153,6 +153,7 @@ class Rounds:
         sets, new = self._sets, self.even_beliefs()
         place_among_held = np.full(len(sets), -1)
         place_among_held[self._held] = np.arange(len(self._held))
+        outside_weights = classifier.calibration.outside_weights(sets.sizes, sets.shape[1])
 
         def reweight(block: slice) -> None:
             predicted, span = classifier.by_copy(self._training.examples(block)), sets.span(block)
@@ -168,7 +169,7 @@ class Rounds:
             new.weights[span] /= inside[lines]
 
             predicted[lines, :, labels] = 0
-            outside, weight = predicted.sum(axis=2), classifier.calibration.outside_weight
+            outside, weight = predicted.sum(axis=2), outside_weights[block, None]
             scale = weight / (inside + weight * outside)
             new.missing[block] = (outside * scale).clip(max=1)
             new.outside_labels[block] = predicted.argmax(axis=2)
