@@ -1,8 +1,12 @@
 """A small table, and ways to look at what was read from it."""
 
+import csv
 import io
+import json
+from pathlib import Path
 
 import numpy as np
+import pytest
 
 CLEAN = "name,candidates,note\na,cat dog,1\nb,dog,2\nc,bird cat dog,3\nd,dog bird,4\n"
 SETS = [{"cat", "dog"}, {"dog"}, {"bird", "cat", "dog"}, {"bird", "dog"}]
@@ -21,3 +25,23 @@ def without(source, *names):
     file = io.BytesIO()
     source.write(file, sets.where(kept))
     return file.getvalue()
+
+
+def save_table(path, rows):
+    """Rows as dictionaries, in the format of the path's suffix."""
+    path = Path(path)
+    if path.suffix == ".jsonl":
+        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    elif path.suffix == ".parquet":
+        table = pytest.importorskip("pyarrow").Table.from_pylist(rows)
+        pytest.importorskip("pyarrow.parquet").write_table(table, path)
+    elif path.suffix == ".xlsx":
+        book = pytest.importorskip("openpyxl").Workbook()
+        for row in (rows[0], *(row.values() for row in rows)):
+            book.active.append(list(row))
+        book.save(path)
+    else:
+        with path.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.DictWriter(file, list(rows[0]))
+            writer.writeheader()
+            writer.writerows(rows)

@@ -99,7 +99,7 @@ def test_every_command_in_the_manual_parses():
 def test_the_manual_lists_every_flag_and_public_module():
     flags, api = ((ROOT / f"docs/{name}.md").read_text() for name in ("flag", "api"))
     for field in dataclasses.fields(Settings):
-        assert f"`--clsp-{field.name.replace('_', '-')} " in flags
+        assert re.search(f"`--clsp-{field.name.replace('_', '-')}[ `]", flags)
     for file in (ROOT / "clsp_plugin").glob("[!_]*.py"):
         for name in importlib.import_module(f"clsp_plugin.{file.stem}").__all__:
             assert f"`{name}`" in api

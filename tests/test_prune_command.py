@@ -15,6 +15,7 @@ from clsp_plugin import prune
 from clsp_plugin._cli import main
 
 from .helpers import CLSP, clusters, read_record, run
+from .tables import save_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")
 
@@ -27,13 +28,6 @@ def read_csv(path):
         return list(csv.DictReader(file))
 
 
-def write_csv(path, rows):
-    with Path(path).open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, list(rows[0]))
-        writer.writeheader()
-        writer.writerows(rows)
-
-
 def rows_of(sets, classes=CLASSES, name="{}.png".format):
     cells = [";".join(np.array(classes)[row]) for row in sets]
     return [
@@ -44,7 +38,7 @@ def rows_of(sets, classes=CLASSES, name="{}.png".format):
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    write_csv("labels.csv", rows_of(SETS))
+    save_table("labels.csv", rows_of(SETS))
     np.save("features.npy", FEATURES)
 
 
@@ -102,7 +96,7 @@ def test_images_are_found_beside_the_table(tmp_path):
 @pytest.mark.parametrize("name", ["É{}.PNG", "é{}", "photos\\é{}.png", "./é{}.png"])
 def test_a_name_finds_its_file_however_it_was_typed(clsp, name):
     save_images("photos", unicodedata.normalize("NFD", "é{}.png").format)
-    write_csv("labels.csv", rows_of(SETS, name=name.format))
+    save_table("labels.csv", rows_of(SETS, name=name.format))
     clsp("prune labels.csv --images photos --extractor pixels@4 --out out")
     assert read_record(Path("out"))[0]["beta"] > 0.5
 
@@ -185,7 +179,7 @@ def checked(clsp):
 
 @pytest.mark.parametrize("without", [None, "row", "name"])
 def test_a_filled_in_sample_gives_the_guarantee(clsp, checked, without):
-    write_csv("done.csv", [{k: v for k, v in row.items() if k != without} for row in checked])
+    save_table("done.csv", [{k: v for k, v in row.items() if k != without} for row in checked])
     assert "at most 5.00% with confidence 0.95" in clsp(GUARANTEE)
     verified = {int(row["row"]): LABELS[int(row["row"])] for row in checked}
     summary, _, pruned = read_record(Path("out"))
@@ -196,7 +190,7 @@ def test_a_filled_in_sample_gives_the_guarantee(clsp, checked, without):
 
 
 def test_a_checked_row_may_have_no_class(clsp, checked):
-    write_csv("done.csv", [checked[0] | {"true label": "none"}, *checked[1:]])
+    save_table("done.csv", [checked[0] | {"true label": "none"}, *checked[1:]])
     clsp(GUARANTEE)
     assert read_record(Path("out"))[0]["guarantee"]["verified_rows"] == 80
     stray, usual = (clsp(f"explain out {row['row']}") for row in checked[:2])
@@ -215,7 +209,7 @@ def test_a_checked_row_may_have_no_class(clsp, checked):
     ],
 )
 def test_a_faulty_sample_gives_no_guarantee(clsp, checked, change, message):
-    write_csv("done.csv", change(checked))
+    save_table("done.csv", change(checked))
     assert message in clsp(GUARANTEE, ok=False)
 
 

@@ -1,5 +1,7 @@
 """Programs written against a release keep working, and keep their results."""
 
+import json
+
 import numpy as np
 import pytest
 
