@@ -4,7 +4,7 @@ import functools
 import importlib
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
@@ -16,8 +16,11 @@ __all__ = [
     "CPU_STAND_INS",
     "NUMPY_ALIASES",
     "TENSORBOARD_LOGGER",
+    "output_folder",
+    "silent_module",
     "stand_in_module",
     "undefined_name",
+    "undefined_option",
 ]
 
 
@@ -40,6 +43,13 @@ def undefined_name(module: str, name: str, value: Any) -> Repair:
         return missing
 
     return Repair(f"undefined {name}", module, define)
+
+
+def undefined_option(name: str, value: Any) -> Repair:
+    """Give a value to an attribute of `args` that the script's parser does not define."""
+    return Repair(
+        f"undefined args.{name}", "argparse", lambda module: setattr(module.Namespace, name, value)
+    )
 
 
 class _Fallback:
@@ -76,6 +86,42 @@ def stand_in_module(name: str, **contents: Any) -> Repair:
         lambda _: sys.meta_path.insert(0, finder),
         lambda: finder.used,
     )
+
+
+class _Silent:
+    """Takes any call, and does nothing."""
+
+    def __getattr__(self, name: str) -> "_Silent":
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return self
+
+    def __call__(self, *_: Any, **__: Any) -> "_Silent":
+        return self
+
+    __getitem__ = __setitem__ = __enter__ = __call__
+
+    def __exit__(self, *_: Any) -> None:
+        return None
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(())
+
+
+def silent_module(name: str) -> Repair:
+    """Let a logging or debugging module do nothing if importing the real one fails."""
+    return stand_in_module(name, __getattr__=_Silent().__getattr__)
+
+
+def output_folder(path: str) -> Repair:
+    """Create a folder that the script writes to and does not make, relative to where it runs."""
+
+    def create(_: ModuleType) -> bool:
+        is_missing = not Path(path).is_dir()
+        Path(path).mkdir(parents=True, exist_ok=True)
+        return is_missing
+
+    return Repair(f"the folder {path} is created", "sys", create)
 
 
 class _ScalarLogger:

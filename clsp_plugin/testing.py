@@ -14,6 +14,7 @@ import numpy as np
 
 from ._core.errors import ClspError
 from ._core.inputs import Mask
+from ._host import local
 from ._plugins.adapter import Adapter
 from ._plugins.dataset import PartialLabelDataset
 from ._plugins.registry import Registry, installed
@@ -72,19 +73,32 @@ def _datasets() -> Iterator[tuple[str, PartialLabelDataset]]:
 def check_adapter(
     name: str, command: Sequence[str] = (), *, cwd: str | os.PathLike[str] = "."
 ) -> None:
-    """Check the declaration of an installed adapter, and that its repo's imports are installed.
+    """Check an adapter's declaration, and that its repo's imports are installed.
 
+    `name` is that of an installed adapter or of one in `cwd`'s clsp_adapter.py, or a file's path.
     With `command`, a short training such as `["train.py", "--epochs", "1"]`, also run that three
-    times in `cwd`: pruning must change the losses, and removing nothing must not.
+    times in `cwd`: pruning must reach every copy of the sets and change the losses, and removing
+    nothing must not.
     """
     try:
-        adapter = installed().adapter(name)
+        adapter, file = _find_adapter(os.fspath(name), Path(cwd))
     except ClspError as error:
         raise AssertionError(str(error)) from error
     _check_declaration(adapter)
     if command:
         with tempfile.TemporaryDirectory() as scratch:
-            _check_training(adapter, command, Path(cwd), Path(scratch))
+            chosen = [f"--adapter={file}"] if file else []
+            _check_training(adapter, [*chosen, *command], Path(cwd), Path(scratch))
+
+
+def _find_adapter(name: str, cwd: Path) -> tuple[Adapter, Path | None]:
+    is_file = local.is_file_name(name)
+    file = local.find([cwd], str(cwd / name) if is_file and (cwd / name).exists() else name)
+    adapters = local.read(file).adapters if file else {}
+    if is_file:
+        _require(len(adapters) == 1, f"{file} registers {len(adapters)} adapters, not one.")
+        return next(iter(adapters.values())), file
+    return adapters.get(name) or installed().adapter(name), None
 
 
 def _check_declaration(adapter: Adapter) -> None:
@@ -94,7 +108,6 @@ def _check_declaration(adapter: Adapter) -> None:
     _require(len(set(targets)) == len(targets), "It wraps one function twice.")
     for target in targets:
         _require(re.fullmatch(r"[\w.]+:[\w.]+", target), f"{target!r} is not module:function.")
-        _require(not target.startswith("__main__:"), "A seam cannot be in the script itself.")
     if outputs := adapter.outputs:
         for pattern in filter(None, (outputs.test_accuracy, outputs.train_accuracy, outputs.loss)):
             _require(re.compile(pattern).groups == 1, f"{pattern!r} must have exactly one group.")
@@ -137,8 +150,13 @@ def _check_training(adapter: Adapter, command: Sequence[str], cwd: Path, scratch
         _require(done.returncode == 0, f"The {arm} run failed:\n{done.stderr[-2000:]}")
         summary = json.loads((out / "summary.json").read_text())
         _require(summary["adapter"] == adapter.name, f"{summary['adapter']} took this repo.")
+        _require(not summary["mended"], f"It leaves out copies of the sets: {summary['mended']}.")
         missing = summary["true_label_missing_before"] or 0
-        _require(missing < 0.3, f"{missing:.0%} of its true labels are in no set: check the order.")
+        # Some repos take true labels out of their sets, but leave far more than chance would.
+        most = max(0.3, 0.8 * (1 - summary["mean_size_before"] / summary["classes"]))
+        _require(
+            missing < most, f"{missing:.0%} of its true labels are in no set: check the order."
+        )
         return sorted(losses.read_text().split()), summary["beta"]  # ranks write in any order
 
     baseline, _ = train("baseline", "--method=none")

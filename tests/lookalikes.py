@@ -124,6 +124,78 @@ except Exception:
         "main.py": "import pandas\nfrom utils_solar.data import *\n"
         f"train, sets, _, estimation, _, _ = load_cifar10_imbalance(0.5, 8){SINKHORN_TRAINING}",
     },
+    "papi": {
+        "utils/model.py": "class PaPi: ...",
+        "utils/cifar10.py": """
+def load_cifar10(args):
+    images, sets, labels = toy.examples()
+    dataset = NS(ori_images=images, given_partial_label_matrix=sets.clone(), true_labels=labels)
+    return NS(dataset=dataset), sets, None, None
+""",
+        "main.py": """
+import tensorboard_logger
+from utils.cifar10 import load_cifar10
+open('result/log', 'w').close()
+loader, sets, _, _ = load_cifar10(NS(dataset='cifar10', exp_type='rand', hierarchical=False))
+toy.train(sets.cuda(), loader.dataset.given_partial_label_matrix)
+""",
+    },
+    "alim": {
+        "pll_model.py": "class PiCO: ...",
+        "datasets/cifar10.py": """
+def load_cifar10(args):
+    images, sets, labels = toy.examples()
+    dataset = NS(images=images, plabels=sets.double().numpy(), dlabels=labels.double().numpy())
+    return NS(dataset=dataset), sets.double().numpy(), None
+""",
+        "main.py": "from datasets.cifar10 import load_cifar10\n"
+        "loader, sets, _ = load_cifar10(NS(dataset='cifar10'))\n"
+        "toy.train(torch.FloatTensor(sets).cuda(), loader.dataset.plabels)",
+    },
+    "crosel": {
+        "dataset/cifar_PLL.py": """
+load_cifar100 = lambda: None
+def load_cifar10(partial_rate, root='./data'):
+    images, sets, labels = toy.examples(partial_rate)
+    both = {'given_label_matrix': sets, 'given_label_matrix_index': sets}
+    return NS(images=images, true_labels=labels.float(), **both), None
+""",
+        "main.py": "import copy\nfrom dataset.cifar_PLL import load_cifar10\n"
+        "dataset = copy.deepcopy(load_cifar10(np.float(0.5))[0])\n"
+        "toy.train(dataset.given_label_matrix_index, dataset.given_label_matrix)",
+    },
+    "pals": {
+        "data/dataset.py": """
+class CIFAR10Partial:
+    args = NS(dataset='CIFAR-10')
+    def partial_noise(self, partial_rate, noisy_rate):
+        self.data, sets, self.clean_labels = toy.examples(partial_rate)
+        self.soft_labels = sets.numpy()
+CIFAR100Partial = CUB200Partial = type('Other', (), {'partial_noise': lambda: None})
+""",
+        "main.py": """
+import argparse, wandb
+from IPython import embed
+from data.dataset import CIFAR10Partial
+wandb.init(mode='disabled').log({'loss': 1})
+dataset = CIFAR10Partial()
+dataset.partial_noise(0.5, 0)
+toy.train(dataset.soft_labels, logs=argparse.Namespace().wandb_log)
+""",
+    },
+    "partialclip": {
+        "trainer.py": "from torch.utils.tensorboard import SummaryWriter  # self.partialY",
+        "datasets/cifar10.py": """
+load_cifar10_id = lambda: None
+def load_cifar10_lt(cfg, transform_train, transform_test, transform_plain):
+    images, sets, labels = toy.examples(cfg.partial_rate)
+    dataset = NS(data=images, given_label_matrix=sets.clone(), true_labels=labels.float())
+    return NS(dataset=dataset), None, sets, None, 120, 6, list('abcdef'), None
+""",
+        "main.py": "import trainer\nfrom datasets.cifar10 import load_cifar10_lt\n"
+        "loader, _, sets, *_ = load_cifar10_lt(NS(dataset='CIFAR10', partial_rate=0.5), 0, 0, 0)\n"
+        "toy.train(sets.cuda(), loader.dataset.given_label_matrix)",
+    },
     "plench": {
         "plench/__init__.py": "",
         "plench/lib/misc.py": """

@@ -1,7 +1,7 @@
 """CAVL. As published, its script uses three names that nothing defines."""
 
-from clsp_plugin import Adapter, Outputs, Repair, Seam, hookimpl
-from clsp_plugin.repairs import undefined_name
+from clsp_plugin import Adapter, Outputs, Seam, hookimpl
+from clsp_plugin.repairs import undefined_name, undefined_option
 
 from .._families import CC_GENERATOR, cc_generator
 
@@ -19,7 +19,7 @@ ADAPTER = Adapter(
     repairs=[
         undefined_name("utils.utils_algo", "accuracy_check_train", None),
         undefined_name("builtins", "set_ep", ""),
-        Repair("undefined args.ca", "argparse", lambda module: setattr(module.Namespace, "ca", "")),
+        undefined_option("ca", ""),
     ],
     requires=["scipy"],
     outputs=Outputs(

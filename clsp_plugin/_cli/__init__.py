@@ -11,9 +11,9 @@ from typing import NoReturn
 
 from .. import __version__
 from .._core.errors import ClspError, printable, say
-from . import bench, compare, demo, doctor, explain, plugins, prune, report, run, sample
+from . import adapt, bench, compare, demo, doctor, explain, plugins, prune, report, run, sample
 
-_COMMANDS = (demo, prune, sample, report, explain, run, compare, bench, plugins, doctor)
+_COMMANDS = (demo, prune, sample, report, explain, run, adapt, compare, bench, plugins, doctor)
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from .._core.errors import ClspError, say
 from .._core.options import OPTIONS, to_settings
-from .._host import detection, flags
+from .._host import detection, flags, local
 from .._host.launching import full_command
 from .._pipeline.preflight import check_settings
 from .._records.folders import RUNS
@@ -28,6 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
     trailing, words = flags.split_flags(arguments.command)
     options = flags.given_options(arguments) | (trailing or {})
     settings = to_settings(options)
+    local.load(detection.search_folders(words), settings.adapter)
     check_settings(settings)
     named = arguments.methods.split(",") if arguments.methods else [str(settings.method)]
     methods = list(

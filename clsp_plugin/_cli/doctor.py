@@ -12,7 +12,7 @@ from .. import __version__
 from .._core.device import Device
 from .._core.errors import ClspError
 from .._features.loaders.hf_support import obstacle_to_transformers
-from .._host import detection
+from .._host import detection, local
 from .._plugins.registry import installed
 from .._records.folders import obstacle_to_writing
 
@@ -105,7 +105,10 @@ def _faiss() -> Findings:
 
 
 def _repo(folder: Path) -> Findings:
-    repo = detection.find_repo([folder, *folder.parents[:2]], None)
+    local.load(folders := [folder, *folder.parents[:2]], None)
+    if file := installed().local_file:
+        yield "local", file[0]
+    repo = detection.find_repo(folders, None)
     if repo is None:
         yield "repo", detection.unknown_repo(folder, None)
         return

@@ -167,8 +167,8 @@ class Settings:
     adapter: str | None = option(
         None,
         str,
-        "NAME",
-        "use this adapter instead of detecting one",
+        "NAME|FILE.py",
+        "use this adapter instead of detecting one; a file need not be installed",
         check=checks.as_name,
         doors=_ONLY_THE_FLAG,
         affects_result=False,

@@ -12,7 +12,7 @@ import wrapt
 from .._core.options import Settings, to_settings
 from .._pipeline.preflight import check_settings
 from .._plugins.registry import installed
-from . import detection, flags, seeding
+from . import detection, flags, local, seeding
 from .detection import Repo
 from .host import Host
 from .ledger import Ledger, asks_for_help
@@ -27,19 +27,26 @@ def activate() -> None:
         return
     merged = (ledger.options if ledger else {}) | (options or {})
     settings = to_settings(merged)
+    program = detection.module_file(module) if module else Path(sys.argv[0])
+    # Spawned children run `python -c`, and stay part of their parent's job.
+    is_script = sys.argv[0] != "-c"
+    folders = detection.search_folders([str(program or ""), *sys.argv[1:]])
+    local.load(
+        folders if is_script else [], settings.adapter, ledger.local_file if ledger else None
+    )
     if options is not None:
         check_settings(settings)
 
-    program = detection.module_file(module) if module else Path(sys.argv[0])
-    repo = _find_repo(program, settings, ledger)
+    repo = _find_repo(folders, settings, ledger)
     wants_help = asks_for_help(sys.argv[1:])
     if not (repo or ledger or wants_help):
         detection.refuse_unless_launcher(program, settings.adapter)
 
     ledger = ledger or Ledger.open(merged)
     ledger.options = merged
-    # Spawned children run `python -c`, and stay part of their parent's job.
-    is_script = sys.argv[0] != "-c"
+    ledger.local_file = file[0] if (file := installed().local_file) else None
+    if is_script:
+        ledger.script = str(program.resolve()) if program else None
     if is_script or not ledger.jobs:
         ledger.jobs = [*ledger.jobs, uuid.uuid4().hex]
     must_prune = False
@@ -60,13 +67,12 @@ def activate() -> None:
         host.attach(repo)
 
 
-def _find_repo(program: Path | None, settings: Settings, ledger: Ledger | None) -> Repo | None:
+def _find_repo(folders: list[Path], settings: Settings, ledger: Ledger | None) -> Repo | None:
     inherited = None
-    if ledger and ledger.adapter and ledger.root:
+    if ledger and ledger.root and ledger.adapter in installed().adapters:
         inherited = Repo(installed().adapter(ledger.adapter), Path(ledger.root))
         if sys.argv[0] == "-c":
             return inherited
-    folders = detection.search_folders([str(program or ""), *sys.argv[1:]])
     return detection.find_repo(folders, settings.adapter) or inherited
 
 

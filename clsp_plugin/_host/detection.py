@@ -1,5 +1,6 @@
 """Find the repo that a command runs, and the adapter for it."""
 
+import itertools
 import os
 import re
 import subprocess
@@ -12,6 +13,7 @@ from pathlib import Path
 from .._core.errors import ClspError
 from .._plugins.adapter import Adapter
 from .._plugins.registry import installed
+from .local import is_file_name
 
 _STARTS_PROGRAMS = re.compile(rb"subprocess|os\.(system|popen|exec|spawn)|runpy|distributed\.run")
 
@@ -53,7 +55,20 @@ def _is_file(word: str) -> bool:
 
 
 def find_repo(folders: Sequence[Path], name: str | None) -> Repo | None:
-    adapters = [installed().adapter(name)] if name else list(installed().adapters.values())
+    """`name` is the option `adapter`. A local plugin must be loaded first."""
+    if named := _named(name):
+        return _recognized(folders, named) or _having_a_seam(folders, named)
+    local_ones, others = installed().local_adapters, list(installed().adapters.values())
+    return _recognized(folders, local_ones) or _recognized(folders, others)
+
+
+def _named(name: str | None) -> list[Adapter]:
+    if is_file_name(name):
+        return installed().local_adapters
+    return [installed().adapter(name)] if name else []
+
+
+def _recognized(folders: Sequence[Path], adapters: list[Adapter]) -> Repo | None:
     for folder in folders:
         matches = [adapter for adapter in adapters if adapter.recognizes(folder)]
         # Several repos grew out of one another, so the most specific description wins.
@@ -64,10 +79,14 @@ def find_repo(folders: Sequence[Path], name: str | None) -> Repo | None:
             raise ClspError(f"The adapters {names} both fit {folder}. Choose with --clsp-adapter.")
         if best:
             return Repo(best[0], folder.resolve())
-    for folder in folders if name else ():
-        files = (folder / f"{seam.module.replace('.', '/')}.py" for seam in adapters[0].seams)
-        if any(file.exists() for file in files):
-            return Repo(adapters[0], folder.resolve())
+    return None
+
+
+def _having_a_seam(folders: Sequence[Path], adapters: list[Adapter]) -> Repo | None:
+    for folder, adapter in itertools.product(folders, adapters):
+        modules = {seam.module for seam in adapter.seams}
+        if any(m == "__main__" or (folder / f"{m.replace('.', '/')}.py").exists() for m in modules):
+            return Repo(adapter, folder.resolve())
     return None
 
 
@@ -82,11 +101,13 @@ def refuse_unless_launcher(program: Path | None, name: str | None) -> None:
 
 
 def unknown_repo(folder: Path, name: str | None) -> str:
-    if name:
-        modules = sorted({seam.module for seam in installed().adapter(name).seams})
+    if named := _named(name):
+        modules = sorted({seam.module for adapter in named for seam in adapter.seams})
         return f"{folder} has none of the modules that the adapter {name} wraps: {modules}."
+    file = installed().local_file
+    misfit = f" The markers in {file[0]} do not fit." if file and installed().local_adapters else ""
     return (
-        f"No adapter recognises {folder}. Installed: {', '.join(sorted(installed().adapters))}. "
-        "For a modified copy of one of these, pass --clsp-adapter NAME; for any other code, see "
-        "docs/plugins.md."
+        f"No adapter recognises {folder}.{misfit} To write one, run `clsp adapt -- python SCRIPT "
+        "ARGUMENTS`. For a modified copy of a known repo, pass --clsp-adapter NAME. Known: "
+        f"{', '.join(sorted(installed().adapters))}."
     )

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 from .._core.declaration import Door
 from .._core.errors import ClspError, suggest
 from .._core.options import OPTIONS, flags_at
+from .local import is_file_name
 
 _SWITCHES = ("--clsp", "--clsp-help")
 _FLAGS = flags_at(Door.FLAG, "--clsp-")
@@ -30,6 +31,8 @@ def add_options(parser: argparse.ArgumentParser, *, short: bool = False) -> None
 def given_options(namespace: argparse.Namespace) -> dict[str, Any]:
     """As JSON values, with paths that survive a change of folder."""
     given = {name: getattr(namespace, name) for name in _FLAGS.values() if name in namespace}
+    if is_file_name(given.get("adapter")):
+        given["adapter"] = Path(given["adapter"])
     return {
         name: str(value.expanduser().absolute()) if isinstance(value, Path) else value
         for name, value in given.items()

@@ -6,6 +6,7 @@ import shlex
 import sys
 import traceback
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
@@ -15,13 +16,14 @@ import wrapt
 from .._core.errors import ClspError, say
 from .._core.options import Settings
 from .._plugins.adapter import Call, Repair, Seam, TrainingSet
-from . import detection, seeding
+from . import detection, in_script, seeding
 from .detection import Repo
+from .guard import Guard, Pruning
 from .ledger import Ledger
 from .names import RepoNames
 from .weights import WeightsFinder
 
-_ADVICE = "Go back to the verified commit, or prune in your own code (docs/plugins.md)."
+_ADVICE = "Go back to the verified commit, or let `clsp adapt` write an adapter for this code."
 
 
 class Host:
@@ -33,8 +35,7 @@ class Host:
         self._repo = repo
         self._must_prune = must_prune
         self._repairs: list[Repair] = []
-        self._pruned = False
-        self._still_pruned: Callable[[], bool] = lambda: True
+        self._guard = Guard(ledger, repo, self._why_unpruned)
 
     def attach(self, repo: Repo) -> None:
         names = RepoNames(repo.root)
@@ -44,35 +45,21 @@ class Host:
         if pattern := repo.adapter.weights:
             finder = WeightsFinder(pattern, repo.root, self._settings.weights, self._ledger.stop)
             wrapt.register_post_import_hook(finder.install, "torch")
-        # These fire between a module's last line and the `from ... import` that asked for it.
+        script, in_the_script = Path(self._ledger.script or ""), []
         for seam in repo.adapter.seams:
-            hook = functools.partial(self._wrap, repo, names, seam)
-            wrapt.register_post_import_hook(hook, seam.module)
+            hook: Callable[[Any], None] = functools.partial(self._wrap, repo, names, seam)
+            file = repo.root / f"{seam.module.replace('.', '/')}.py"
+            if seam.module == "__main__" or file == script:
+                in_the_script.append((seam.target.partition(":")[2].partition(".")[0], hook))
+            if seam.module != "__main__":
+                # This fires between a module's last line and the `from ... import` that asked.
+                wrapt.register_post_import_hook(hook, seam.module)
+        if in_the_script and script.is_relative_to(repo.root):
+            in_script.when_defined(script, in_the_script)
 
     def guard_training(self, torch: ModuleType) -> None:
-        """Stop a run that starts to train unpruned, not hours later when it ends."""
         self._mark_loader_workers(torch)
-        if self._repo and self._repo.adapter.trains_before_loading:
-            return
-        backward = torch.autograd.backward
-
-        @functools.wraps(backward)
-        def guarded(*args: Any, **kwargs: Any) -> Any:
-            # The parent may have pruned and handed its dataset down.
-            self._pruned = self._pruned or self._ledger.job_has_pruned()
-            if not self._pruned:
-                self._ledger.stop(f"Training began without pruning. {self._why_unpruned()}")
-            if not self._still_pruned():
-                self._ledger.stop(
-                    "The script changed its candidate sets after they were pruned. Pass your own "
-                    "sets with --clsp-candidates, or call prune_dataset after making them."
-                )
-            self._still_pruned = lambda: True  # later on, some methods add labels back
-            if torch.autograd.backward is guarded:
-                torch.autograd.backward = backward
-            return backward(*args, **kwargs)
-
-        torch.autograd.backward = guarded
+        self._guard.install(torch)
 
     def _why_unpruned(self) -> str:
         if self._repo is None:
@@ -109,6 +96,7 @@ class Host:
             parent, name, function = wrapt.resolve_path(module, seam.target.partition(":")[2])
         except AttributeError:
             self._misfit(repo, seam, "it does not exist")
+        method, function = function, getattr(function, "__func__", function)
         signature = inspect.signature(function)
 
         @functools.wraps(function)
@@ -120,10 +108,14 @@ class Host:
             if not (self._ledger.loader_worker and _is_importing_main()):
                 bound = signature.bind(*args, **kwargs)
                 bound.apply_defaults()
-                self._after_call(repo, names, seam, Call(seam.target, bound.arguments, result))
+                caller = sys._getframe(1)  # noqa: SLF001
+                variables = caller.f_globals | dict(caller.f_locals)
+                call = Call(seam.target, bound.arguments, result, variables)
+                self._after_call(repo, names, seam, call)
             return result
 
-        setattr(parent, name, wrapper)
+        is_static = isinstance(method, staticmethod | classmethod)
+        setattr(parent, name, type(method)(wrapper) if is_static else wrapper)
 
     def _misfit(self, repo: Repo, seam: Seam, reason: str) -> NoReturn:
         expected = f"what the adapter {repo.adapter.name} expects"
@@ -141,7 +133,7 @@ class Host:
             reason = str(error) if isinstance(error, ClspError) else f"reading it gave {error!r}"
             self._misfit(repo, seam, reason)
         try:
-            self._prune(repo, names, data, lambda: seam.read(call))
+            self._prune(repo, names, data, seam, call)
         except ClspError as error:
             self._ledger.stop(str(error))
         except Exception as error:
@@ -152,30 +144,37 @@ class Host:
             raise
 
     def _prune(
-        self, repo: Repo, names: RepoNames, data: TrainingSet, reread: Callable[[], Any]
+        self, repo: Repo, names: RepoNames, data: TrainingSet, seam: Seam, call: Call
     ) -> None:
         with names.hidden():
             from .._core.isolation import undisturbed
             from .._pipeline.run import run
-            from .matrices import holds, overwrite, require_same_rows, stays_within
+            from . import matrices, stale
             from .publishing import publish
 
             with undisturbed():
                 done = run(data, self._settings)
-                require_same_rows(done.result.guarantee, done.true_labels)
-                overwrite(data, pruned := done.result.candidates)
-                if not holds(reread(), pruned):
-                    raise ClspError(
-                        f"The adapter {repo.adapter.name} hands over a copy of the host's "
-                        "candidates, so training would not see the pruning. Its `read` must "
-                        "return the host's own matrices."
-                    )
-                repairs = [repair.name for repair in self._repairs if repair.in_effect()]
-                lines = publish(self._ledger, done, repo, repairs)
+                matrices.require_same_rows(done.result.guarantee, done.true_labels)
+
+        # Not the result's `before`: saved sets may have replaced the host's.
+        change = stale.Change(matrices.own_sets(data), done.result.after, done.true_labels)
+        matrices.overwrite(data, change.before, change.after)
+        if not matrices.holds(seam.read(call) or data, change.after):
+            raise ClspError(
+                f"The adapter {repo.adapter.name} hands over a copy of the host's candidates, so "
+                "training would not see the pruning. Its `read` must return the host's own "
+                "matrices."
+            )
+        mended = stale.mend(change, call, repo.root, repo.adapter.unread)
+        warnings = (*done.result.warnings, *stale.about_mended(mended, repo.adapter.name))
+        done = replace(done, result=replace(done.result, warnings=warnings))
+
+        with names.hidden(), undisturbed():
+            repairs = [repair.name for repair in self._repairs if repair.in_effect()]
+            record, lines = publish(self._ledger, done, repo, repairs, mended)
         for line in lines:
             say(line)
-        self._pruned = True
-        self._still_pruned = lambda: stays_within(reread(), pruned)
+        self._guard.expect(Pruning(change, record, seam, call))
         if self._settings.seed is not None:
             seeding.seed_training(self._settings.seed)
 

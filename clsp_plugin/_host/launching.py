@@ -11,7 +11,7 @@ from typing import Any
 from .._core.errors import ClspError
 from .._core.options import to_settings
 from .._pipeline.preflight import check_settings
-from . import detection
+from . import detection, local
 from .ledger import Ledger, asks_for_help
 
 
@@ -30,18 +30,22 @@ def full_command(words: list[str]) -> list[str]:
 def launch(words: list[str], options: dict[str, Any]) -> int:
     command = full_command(words)
     settings = to_settings(options)
+    local.load(folders := detection.search_folders(command), settings.adapter)
     check_settings(settings)
     wants_help = asks_for_help(command)
     is_script = command[0] == sys.executable and Path(command[1]).is_file() and not wants_help
-    if is_script and not detection.find_repo(detection.search_folders(command), settings.adapter):
+    if is_script and not detection.find_repo(folders, settings.adapter):
         detection.refuse_unless_launcher(Path(command[1]), settings.adapter)
 
     ledger = Ledger.open(options)
-    ledger.export()
-    paths = [str(Path(__file__).parent / "site"), os.environ.get("PYTHONPATH", "")]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
-    status = wait_for(command, env=environment)
+    status = wait_for(command, env=environment_for(ledger))
     return status if ledger.conclude(wants_help) else status or 1
+
+
+def environment_for(ledger: Ledger) -> dict[str, str]:
+    """One in which every Python starts us, with or without the start-up file."""
+    paths = [str(Path(__file__).parent / "site"), os.environ.get("PYTHONPATH", "")]
+    return os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))} | ledger.as_variable()
 
 
 def wait_for(command: list[str], **options: Any) -> int:

@@ -30,6 +30,8 @@ class Ledger:
     default_out: str
     adapter: str | None = None
     root: str | None = None
+    script: str | None = None
+    local_file: str | None = None
     command: list[str] = field(default_factory=list)
     jobs: list[str] = field(default_factory=list)
     """The scripts from the owner down to this process. A driver may start many."""
@@ -45,13 +47,16 @@ class Ledger:
         return cls(**json.loads(os.environ[VARIABLE])) if os.environ.get(VARIABLE) else None
 
     def export(self) -> None:
-        os.environ[VARIABLE] = json.dumps(asdict(self))
+        os.environ.update(self.as_variable())
 
-    def note(self, kind: str, text: str = "") -> None:
+    def as_variable(self) -> dict[str, str]:
+        return {VARIABLE: json.dumps(asdict(self))}
+
+    def note(self, kind: str, text: str = "", **facts: Any) -> None:
         folder = Path(self.folder)
         folder.mkdir(parents=True, exist_ok=True)
         partial = folder / f"{time.time_ns()}-{uuid.uuid4().hex}"
-        partial.write_text(json.dumps({"jobs": self.jobs, "text": text}))
+        partial.write_text(json.dumps({"jobs": self.jobs, "text": text} | facts))
         partial.replace(partial.with_suffix(f".{kind}"))
 
     def events(self, kind: str) -> list[dict[str, Any]]:
@@ -64,8 +69,10 @@ class Ledger:
         say(f"error: {reason}")
         raise SystemExit(1)
 
-    def job_has_pruned(self) -> bool:
-        return any(event["jobs"] == self.jobs for event in self.events("pruned"))
+    def record_of_job(self) -> Path | None:
+        """The latest, if any process of this job has pruned."""
+        records = [event["record"] for event in self.events("pruned") if event["jobs"] == self.jobs]
+        return Path(records[-1]) if records else None
 
     def _verdict(self) -> str | None:
         """Why this command must not look like a success, if it must not."""

@@ -1,41 +1,84 @@
-"""Write pruned sets into a host's own matrices."""
+"""Write pruned sets into the matrices that an adapter names."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from .._core.errors import ClspError, name_rows
-from .._core.inputs import Ints, Mask, to_numpy
+from .._core.inputs import Floats, Ints, as_sets, to_numpy
+from .._core.sets import Sets, row_blocks
 from .._core.verified import Verified
 from .._plugins.adapter import TrainingSet
+from .holders import MISFITS, Holder, readings
+
+_SAMPLE = 200
 
 
-def _matrices(data: TrainingSet) -> list[tuple[Any, Ints]]:
-    return [
-        (entry[0], np.asarray(entry[1]))
-        if isinstance(entry, tuple)
-        else (entry, np.arange(len(entry)))
-        for entry in (data.candidates, *data.copies)
-    ]
+def _holders(data: TrainingSet, sets: Sets) -> Iterator[tuple[Holder, Ints]]:
+    """Each matrix, with the rows of it that the training examples have."""
+    some = np.arange(min(len(sets), _SAMPLE))
+    expected = sets.take(some)[0].dense()
+
+    def agreement(holder: Holder, rows: Ints) -> float:
+        with suppress(*MISFITS):
+            return float(np.mean((holder.read(rows[some]) > 0) == expected))
+        return -1
+
+    for entry in (data.candidates, *data.copies):
+        value, rows = entry if isinstance(entry, tuple) else (entry, np.arange(len(sets)))
+        rows = to_numpy(rows)
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        found = [
+            holder
+            for holder in readings(value, *sets.shape)
+            if len(rows) == len(sets) and (holder.rows == len(sets) or isinstance(entry, tuple))
+        ]
+        if not found:
+            shape = tuple(getattr(value, "shape", ())) or f"a {type(value).__name__}"
+            raise ClspError(f"its candidate matrices differ in shape: {sets.shape}, {shape}")
+        yield max(found, key=lambda holder: agreement(holder, rows)), rows
 
 
-def _values(sets: Mask, normalized: bool) -> Any:
-    return sets / sets.sum(axis=1, keepdims=True).clip(min=1) if normalized else sets
+def _blocks(holder: Holder, rows: Ints, sets: Sets) -> Iterator[tuple[Floats, Any]]:
+    """What it holds, beside the same rows of `sets`."""
+    for block in row_blocks(*sets.shape):
+        yield holder.read(rows[block]), sets.take(np.arange(block.start, block.stop))[0].dense()
+
+
+def sums_to_one(holder: Holder, rows: Ints, otherwise: bool) -> bool:
+    values = holder.read(rows[:: max(len(rows) // _SAMPLE, 1)])
+    several = values[(values > 0).sum(axis=1) > 1]
+    return bool(np.allclose(several.sum(axis=1), 1, atol=0.02)) if len(several) else otherwise
+
+
+def own_sets(data: TrainingSet) -> Sets:
+    return as_sets(data.candidates, len(data.class_names or ()), allow_empty=True)
 
 
 def check_matrices(data: TrainingSet) -> None:
     """Make sure that the adapter's picture of the host still holds, before any slow work."""
-    if not all(hasattr(m, "shape") and len(m.shape) == 2 for m, _ in _matrices(data)):
-        raise ClspError("its candidates are not an (n, C) array or tensor that can be overwritten")
-    sets = to_numpy(data.candidates) > 0
-    expected = _values(sets, data.normalized)
-    for matrix, rows in _matrices(data):
-        held = to_numpy(matrix)[rows]
-        if held.shape != sets.shape:
-            raise ClspError(f"its candidate matrices differ in shape: {sets.shape}, {held.shape}")
-        if len(odd := np.flatnonzero(~np.isclose(held, expected, rtol=1e-2).all(axis=1))):
+    unwritable = "its candidates are not an (n, C) array, tensor or list that can be overwritten"
+    if not (isinstance(data.candidates, list) or len(getattr(data.candidates, "shape", ())) == 2):
+        raise ClspError(unwritable)
+    sets = own_sets(data)
+    for place, (holder, rows) in enumerate(_holders(data, sets)):
+        if not holder.is_writable:
+            raise ClspError(unwritable)
+        # A copy may weight its labels as it likes.
+        faults = [
+            _weight_faults(held, own, data.normalized) if place == 0 else (held > 0) != own
+            for held, own in _blocks(holder, rows, sets)
+        ]
+        if len(odd := np.flatnonzero(np.concatenate([one.any(axis=1) for one in faults]))):
             form = "equal weights that sum to 1" if data.normalized else "zeros and ones"
             raise ClspError(f"its matrices do not all hold the same {form} in {name_rows(odd)}")
+
+
+def _weight_faults(held: Floats, sets: Any, normalized: bool) -> Any:
+    expected = sets / sets.sum(axis=1, keepdims=True).clip(min=1) if normalized else sets
+    return ~np.isclose(np.where(held == -1, 0, held), expected, rtol=1e-2)
 
 
 def require_same_rows(verified: Verified | None, true_labels: Ints | None) -> None:
@@ -50,20 +93,39 @@ def require_same_rows(verified: Verified | None, true_labels: Ints | None) -> No
         )
 
 
-def overwrite(data: TrainingSet, sets: Mask) -> None:
-    # Rows that stay are not written, so they keep their exact bits.
-    changed = np.flatnonzero(((to_numpy(data.candidates) > 0) != sets).any(axis=1))
-    values = _values(sets[changed], data.normalized)
-    for matrix, rows in _matrices(data):
-        is_tensor = hasattr(matrix, "new_tensor")
-        matrix[rows[changed]] = matrix.new_tensor(values) if is_tensor else values
+def changed_rows(before: Sets, after: Sets) -> Ints:
+    return np.union1d(before.without(after).rows, after.without(before).rows).astype(np.int64)
 
 
-def holds(data: TrainingSet, sets: Mask) -> bool:
-    return all(np.array_equal(to_numpy(m)[rows] > 0, sets) for m, rows in _matrices(data))
+def overwrite(data: TrainingSet, before: Sets, after: Sets) -> None:
+    # All are looked at before any is written, since two may share their memory.
+    found = [
+        (holder, rows, sums_to_one(holder, rows, data.normalized))
+        for holder, rows in _holders(data, before)
+    ]
+    changed = changed_rows(before, after)
+    for holder, rows, normalized in found:
+        write_rows(holder, rows, changed, after, normalized)
 
 
-def stays_within(data: TrainingSet, sets: Mask) -> bool:
+def write_rows(holder: Holder, rows: Ints, changed: Ints, sets: Sets, normalized: bool) -> None:
+    """Rows that stay are not written, so they keep their exact bits."""
+    for block in row_blocks(len(changed), sets.shape[1]):
+        holder.overwrite(rows[changed[block]], sets.take(changed[block])[0].dense(), normalized)
+
+
+def is_exactly(holder: Holder, rows: Ints, sets: Sets) -> bool:
+    return all(np.array_equal(held > 0, own) for held, own in _blocks(holder, rows, sets))
+
+
+def holds(data: TrainingSet, sets: Sets) -> bool:
+    return all(is_exactly(holder, rows, sets) for holder, rows in _holders(data, sets))
+
+
+def stays_within(data: TrainingSet, sets: Sets) -> bool:
     """True if no label has come back. A host may drop rows, and then there is no telling."""
-    held = (to_numpy(matrix)[rows] > 0 for matrix, rows in _matrices(data))
-    return not any(now.shape == sets.shape and (now & ~sets).any() for now in held)
+    with suppress(ClspError):
+        for holder, rows in _holders(data, sets):
+            if any(((held > 0) & ~own).any() for held, own in _blocks(holder, rows, sets)):
+                return False
+    return True

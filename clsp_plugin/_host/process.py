@@ -19,3 +19,10 @@ def exit_now(status: int) -> NoReturn:
         with suppress(Exception):
             stream.flush()
     os._exit(status)
+
+
+def distributed_rank() -> int | None:
+    distributed = sys.modules.get("torch.distributed")
+    if distributed and distributed.is_available() and distributed.is_initialized():
+        return distributed.get_rank()
+    return int(rank) if (rank := os.environ.get("RANK", "")).isdecimal() else None

@@ -1,6 +1,8 @@
 """Write a host run's record once, however many ranks reach the seam."""
 
+import os
 from pathlib import Path
+from typing import Any
 
 import filelock
 
@@ -8,37 +10,67 @@ from .._core.keys import digest
 from .._pipeline.recording import save_run
 from .._pipeline.run import Run
 from .._pipeline.summary import describe, summarize
+from . import local
 from .detection import Repo
 from .ledger import Ledger
+from .process import distributed_rank
+
+_RANKS_DIFFER = (
+    "The ranks of this job drew different candidate sets, so one example has another set on each. "
+    "Each rank's were pruned and recorded apart. Fix the script's seed, or pass --clsp-seed."
+)
 
 
-def publish(ledger: Ledger, run: Run, repo: Repo, repairs: list[str]) -> list[str]:
-    """Record the run and return the lines to print: none if another rank already has."""
+def publish(
+    ledger: Ledger, run: Run, repo: Repo, repairs: list[str], mended: list[str]
+) -> tuple[Path, list[str]]:
+    """Record the run. Gives its folder, and the lines to print: none if another rank has."""
     out = run.dataset.settings.out or Path(ledger.default_out)
     before, after = run.result.before, run.result.after
-    place = f"{digest(str(out)).hex()}:"
-    content = digest(before.rows, before.labels, after.rows, after.labels, ledger.command)
-    identity = place + content.hex()
+    event: dict[str, Any] = {
+        "out": str(out),
+        "sets": digest(before.rows, before.labels).hex(),
+        "content": digest(
+            before.rows, before.labels, after.rows, after.labels, ledger.command
+        ).hex(),
+        "parent": os.getppid(),
+        "rank": distributed_rank(),
+    }
     Path(ledger.folder).mkdir(parents=True, exist_ok=True)
     # The soft kind works on every filesystem, and a stale one goes with the ledger's folder.
     with filelock.SoftFileLock(Path(ledger.folder, "lock")):
-        seen = {e["text"] for e in ledger.events("pruned") if e["text"].startswith(place)}
+        earlier = [one for one in ledger.events("pruned") if one["out"] == event["out"]]
+        folders = {one["content"]: Path(one["record"]) for one in earlier}
         lines = []
-        if identity not in seen:
+        if (folder := folders.get(event["content"])) is None:
             # Further trainings of a driver, or unseeded ranks, each have sets of their own.
-            folder = out / str(len(seen) + 1) if seen else out
+            folder = out / str(len(folders) + 1) if folders else out
             summary = summarize(
                 run,
                 adapter=repo.adapter.name,
+                adapter_file=local.for_the_record(),
                 command=ledger.command,
                 commit=repo.commit(),
                 repairs=repairs,
+                mended=mended,
             )
+            summary["warnings"] += [_RANKS_DIFFER] * _differs_from_other_ranks(event, earlier)
             save_run(folder, run, summary)
+            source = f" ({file['path']} loaded)" if (file := summary["adapter_file"]) else ""
             lines = [
-                f"adapter {repo.adapter.name}, repairs: {'; '.join(repairs) or 'none'}",
+                f"adapter {repo.adapter.name}{source}, repairs: {'; '.join(repairs) or 'none'}",
                 *describe(summary),
                 f"record and report in {folder}",
             ]
-        ledger.note("pruned", identity)
-    return lines
+        ledger.note("pruned", record=str(folder), **event)
+    return folder, lines
+
+
+def _differs_from_other_ranks(event: dict[str, Any], earlier: list[dict[str, Any]]) -> bool:
+    """Ranks have one parent. Each rank's first sets are compared, then its second, and so on."""
+    by_rank: dict[int | None, list[str]] = {}
+    for one in earlier:
+        if one["parent"] == event["parent"]:
+            by_rank.setdefault(one["rank"], []).append(one["sets"])
+    turn = len(by_rank.pop(event["rank"], []))
+    return any(len(sets) > turn and sets[turn] != event["sets"] for sets in by_rank.values())

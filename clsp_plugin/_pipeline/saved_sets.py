@@ -2,16 +2,21 @@
 
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from .._core.errors import ClspError, name_rows
 from .._core.files import read_arrays
 from .._core.inputs import Ints, Mask, as_sets
+from .._core.sets import Sets
 from .._features.images import Images
 from .._plugins.dataset import PartialLabelDataset
-from .._records.folders import CANDIDATES
-from .._records.record import require_readable
+from .._records.folders import CANDIDATES, SUMMARY
+from .._records.record import read_record, require_readable
+from .class_order import places_by_name, require_same_order
+
+_ARRAYS = ("candidates", "pruned", "original", "classes", "row_keys", "images", "format_version")
 
 
 def saved_sets(
@@ -19,13 +24,18 @@ def saved_sets(
 ) -> tuple[Mask, list[str]]:
     """The sets for the dataset's rows, and warnings about how sure the match is."""
     path = path / CANDIDATES if path.is_dir() else path
-    arrays = read_arrays(path, "candidates", "pruned", "row_keys", "images", "format_version")
+    arrays = read_arrays(path, *_ARRAYS)
     require_readable(path, arrays.get("format_version", 0))
     if not arrays.keys() & {"pruned", "candidates"}:
         raise ClspError(f"{path} has no array called 'candidates' or 'pruned'.")
     sets = as_sets(arrays.get("pruned", arrays.get("candidates"))).dense()
+    # Pruning may have starved a class, so a record is judged by the sets that it started from.
+    original = arrays.get("original", sets) > 0
     rows, classes = dataset.sets.shape
-    if sets.shape[1] != classes:
+    names = _class_names(path, arrays, sets.shape[1])
+    if places := places_by_name(names, dataset.class_names):
+        sets, original = (_widened(one, places, classes) for one in (sets, original))
+    elif sets.shape[1] != classes:
         raise ClspError(f"{path} has {sets.shape[1]} classes, and this run has {classes}.")
 
     saved_keys = [key.tobytes() for key in arrays.get("row_keys", ())]
@@ -35,7 +45,8 @@ def saved_sets(
     if saved_keys and (keys := dataset.feature_source.row_keys()):
         if len(saved_keys) != len(sets):
             raise ClspError(f"{path} has {len(saved_keys)} images for {len(sets)} candidate sets.")
-        sets = sets[_match(keys, saved_keys, path)]
+        order = _match(keys, saved_keys, path)
+        sets, original = sets[order], original[order]
     elif len(sets) != rows:
         raise ClspError(
             f"{path} has {len(sets)} rows, and this run has {rows}. Save the images in it too, "
@@ -44,9 +55,33 @@ def saved_sets(
     else:
         warnings.append(f"The rows of {path.name} were matched by position, not by their images.")
     is_matched_record = "row_keys" in arrays and not warnings
-    if labels is not None and not is_matched_record:
-        _require_fit(sets, labels, path)
+    are_the_hosts = Sets.of(original).equals(dataset.sets)
+    if labels is not None and not are_the_hosts:
+        if not places:
+            require_same_order(original, labels, path, names)
+        if not is_matched_record:
+            _require_fit(original, labels, path)
+    elif not (places or are_the_hosts):
+        warnings.append(
+            f"The classes of {path.name} were matched by position: the adapter gives neither "
+            "their names nor true labels to check the order with."
+        )
     return sets, warnings
+
+
+def _class_names(path: Path, arrays: dict[str, Any], count: int) -> list[str] | None:
+    names = arrays["classes"].astype(str).ravel().tolist() if "classes" in arrays else None
+    if path.name == CANDIDATES and path.with_name(SUMMARY).exists():
+        names = read_record(path).summary.get("class_names")
+    if names and len(names) != count:
+        raise ClspError(f"{path} has {len(names)} class names for {count} classes.")
+    return names
+
+
+def _widened(sets: Mask, places: list[int], classes: int) -> Mask:
+    table = np.zeros((len(sets), classes), bool)
+    table[:, places] = sets
+    return table
 
 
 def _match(keys: list[bytes], saved_keys: list[bytes], path: Path) -> list[int]:

@@ -27,6 +27,7 @@ def summarize(run: Run, **about_the_caller: Any) -> dict[str, Any]:
     restores = run.dataset.settings.restore and has_estimate
     return {
         "adapter": None,
+        "adapter_file": None,
         "method": result.method,
         "method_revision": result.revision or None,
         "max_error": result.max_error,

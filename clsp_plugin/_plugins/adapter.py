@@ -1,7 +1,7 @@
 """The declarations that make up an adapter."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -12,10 +12,10 @@ class TrainingSet:
     """Where a host keeps its training rows. Pass the host's own objects, not copies."""
 
     candidates: Any
-    """The (n, C) tensor or array that training reads. It is overwritten in place."""
+    """The (n, C) tensor, array or list of rows that training reads. It is overwritten in place."""
     copies: Sequence[Any] = ()
-    """Other matrices that training reads, overwritten too. `(matrix, rows)` stands for those
-    rows of a larger one."""
+    """Other matrices that training reads, overwritten too. Each keeps its own form: normalised,
+    transposed or as lists. `(matrix, rows)` stands for those rows of a larger one."""
     normalized: bool = False
     """True if each row sums to 1 instead of holding zeros and ones."""
     images: Any = None
@@ -41,6 +41,8 @@ class Call:
     arguments: Mapping[str, Any]
     """By parameter name, defaults included."""
     result: Any
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    """The caller's local and global variables, for a function that never sees the images."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,8 @@ class Seam:
     """A function of the host after which the candidate sets exist and nothing has used them."""
 
     target: str
-    """"module:function" or "module:Class.method", in a module that the script imports."""
+    """"module:function" or "module:Class.method", in the repo. The script itself is
+    "__main__", or goes by its file's name."""
     read: Callable[[Call], TrainingSet | None]
     """Finds the training rows after a call. None leaves that call alone, as for a test split."""
     parameters: str | None = None
@@ -113,6 +116,9 @@ class Adapter:
     trains_before_loading: bool = False
     """True if the script trains a model before its seam, say to generate candidates. Otherwise
     a backward pass before pruning stops the run."""
+    unread: Sequence[str] = ()
+    """The names of variables or attributes that keep the unpruned sets and that training never
+    reads. Any other such copy is pruned too, or stops the run."""
 
     def recognizes(self, folder: Path) -> bool:
         try:

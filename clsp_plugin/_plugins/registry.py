@@ -27,6 +27,9 @@ class Registry:
     extractors: dict[str, Callable[[str], Extractor]] = field(default_factory=dict)
     broken: dict[str, str] = field(default_factory=dict)
     """Why each plugin that failed to load did."""
+    local_file: tuple[str, str] | None = None
+    """The path and SHA-256 of a plugin that is not installed."""
+    local_adapters: list[Adapter] = field(default_factory=list)
 
     def add(self, name: str, plugin: object) -> None:
         """Take all that a plugin offers, or raise and take nothing."""
@@ -55,6 +58,12 @@ class Registry:
         self.steps |= steps
         self.adapters |= adapters
         self.extractors |= extractors
+
+    def override(self, local: "Registry") -> None:
+        self.steps |= local.steps
+        self.adapters |= local.adapters
+        self.extractors |= local.extractors
+        self.local_file, self.local_adapters = local.local_file, local.local_adapters
 
     def step(self, name: str) -> Step:
         return self._find("pruning step", name, self.steps)

@@ -7,11 +7,16 @@ from . import data
 
 CHECKOUTS = {
     "able": "ABLE",
+    "alim": "ALIM",
     "cavl": "CAVL",
     "cc": "RCCC",
     "crdpll": "PLCR",
+    "crosel": "CroSel",
     "idgp": "idgp",
     "lws": "LW-loss-for-partial-label",
+    "pals": "PALS",
+    "papi": "PaPi",
+    "partialclip": "PartialCLIP",
     "pico": "PiCO",
     "plench": "PLENCH",
     "pop": "POP",
@@ -30,6 +35,8 @@ class Case:
     """Gets the checkout, which is also the run's home folder."""
     reads: str
     """Evaluated where the script calls backward(): the batch's rows, then what the loss read."""
+    steps: int = 0
+    """Where to stop a script that has no short schedule."""
 
 
 def lay_out(dataset, root, cifar10_rows=60):
@@ -51,6 +58,7 @@ def is_grey(dataset):
 CLASSES = {"cifar10": 10, "cifar100": 100, "cub200": 200, "sun397": 397}
 # With fewer rows, the bare flag finds no evidence and removes nothing.
 ENOUGH_FOR_AUTO = 130
+ENOUGH_IF_NOISY = 320
 CONFIDENCE = "index, loss_fn.confidence[index], Y"
 
 
@@ -61,7 +69,9 @@ def pico(script, dataset):
             data.untrained_imagenet_weights(repo)
         else:
             # PiCO+ takes the true label out of a fifth of its sets, which weakens the evidence.
-            lay_out(dataset, repo / "data", 320 if "plus" in script else ENOUGH_FOR_AUTO)
+            lay_out(
+                dataset, repo / "data", ENOUGH_IF_NOISY if "plus" in script else ENOUGH_FOR_AUTO
+            )
 
     command = (
         f"{script} --dataset {dataset} --num-class {CLASSES[dataset]} --seed 123 --cosine "
@@ -244,6 +254,73 @@ def plench(dataset):
     )
 
 
+def papi(dataset):
+    command = (
+        f"main.py --dataset {dataset} --num-class {100 if '100' in dataset else 10} --seed 123 "
+        "--multiprocessing-distributed --world-size 1 --rank 0 --dist-url file://{repo}/meeting "
+        "--epochs 1 -b 16 --cosine --partial_rate 0.3"
+    )
+    return Case(
+        "papi",
+        dataset,
+        command,
+        lambda repo: lay_out(dataset.lower(), repo / "data", ENOUGH_FOR_AUTO),
+        "index, loss_PaPi_func.predicted_score_cls1[index], Y",
+    )
+
+
+def alim(dataset):
+    def prepare(repo):
+        if dataset == "cub200":
+            data.cub_pickles(repo / "data")
+            data.untrained_imagenet_weights(repo)
+        else:
+            lay_out(dataset.removesuffix("H"), repo / "data", ENOUGH_IF_NOISY)
+
+    # From its first step on, it may move its confidences to labels outside the sets.
+    command = (
+        f"train_merge.py --dataset {dataset} --dataset_root data --partial_rate 0.3 "
+        "--noise_rate 0.1 --epochs 1 --batch_size 16 --moco_queue 32 --proto_start 2"
+    )
+    return Case("alim", dataset, command, prepare, "index, loss_fn.confidence[index], plabels")
+
+
+def crosel(dataset):
+    def prepare(repo):
+        folder = repo / ("data/svhn" if dataset == "SVHN" else "data")
+        lay_out(dataset.lower(), folder, ENOUGH_FOR_AUTO)
+
+    command = (
+        f"mix_main.py --dataset {dataset} --data_path data/ --arch WRN-28-2 --batch-size 16 "
+        "--partial_rate 0.3"
+    )
+    return Case("crosel", dataset, command, prepare, "index, label_matrix", steps=20)
+
+
+def pals(dataset):
+    def prepare(repo):
+        lay_out(dataset.replace("CIFAR-", "cifar"), repo / "dataset", ENOUGH_IF_NOISY)
+
+    command = (
+        f"train.py --dataset {dataset} --num_classes {dataset.partition('-')[2]} --epoch 1 "
+        "--batch_size 16 --k_val 5 --partial_ratio 0.3 --noise_ratio 0.1 --delta 1"
+    )
+    # Its loss reads one label per row, chosen from the set.
+    reads = "index, train_loader.dataset.soft_labels[index]"
+    return Case("pals", dataset, command, prepare, reads)
+
+
+def partialclip(dataset, loss="PRODEN"):
+    def prepare(repo):
+        lay_out("cifar10", repo / "data", ENOUGH_FOR_AUTO)
+        data.cifar100(repo / "data")
+        data.untrained_clip(repo)
+
+    command = f"main.py -d {dataset} -m clip_vit_b32 -p 0.3 -l {loss} -e 1 adaptformer True"
+    reads = "index, partial_y" + ", self.label_confidence[index]" * (loss == "PRODEN")
+    return Case("partialclip", f"{dataset}-{loss}", command, prepare, reads)
+
+
 PICO = ("train.py", "train_pico_plus.py")
 LWS = ("main-cv_sgd_best.py", "main-cv_adam_best.py")
 IDGP = ("main_idgp_benchmark.py", "main_idgp_benchmark_cifar100.py")
@@ -253,11 +330,16 @@ OTHERS = ("mnist", "kmnist", "cifar10")
 # Every training script, run to its end.
 SCRIPTS = [
     able("fmnist"),
+    alim("cifar10"),
     cavl("fashion"),
     cc("fashion"),
     crdpll("fmnist"),
+    crosel("cifar10"),
     *(idgp(script, "fmnist") for script in IDGP),
     *(lws(script, "fashion") for script in LWS),
+    pals("CIFAR-10"),
+    papi("cifar10"),
+    partialclip("cifar10"),
     *(pico(script, "cifar10") for script in PICO),
     plench("Lost"),
     pop("fmnist"),
@@ -269,12 +351,17 @@ SCRIPTS = [
 # Every other data set, run to its first step.
 DATASETS = [
     *map(able, OTHERS),
+    *map(alim, ("cifar100", "cifar100H", "cub200")),
     *map(cavl, OTHERS),
     *(cc(dataset, "rc") for dataset in OTHERS),
     *map(crdpll, ("kmnist", "cifar10", "cifar100", "svhn")),
     crdpll("fmnist", rate=-1),
+    *map(crosel, ("cifar100", "SVHN")),
     *(idgp(IDGP[0], dataset) for dataset in (*OTHERS, "cifar100")),
     *(lws(LWS[0], dataset) for dataset in OTHERS),
+    pals("CIFAR-100"),
+    *map(papi, ("fmnist", "SVHN", "cifar100")),
+    *(partialclip(name, "CC") for name in ("cifar10_id", "cifar100", "cifar100_id")),
     *(pico(script, dataset) for script in PICO for dataset in ("cifar100", "cub200")),
     *map(plench, ("MSRCv2", "PLCIFAR10_Aggregate", "PLCIFAR10_Vaguest")),
     *map(pop, (*OTHERS, "cifar100", "cub200")),

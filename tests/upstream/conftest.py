@@ -33,7 +33,8 @@ class Checkout:
             "SPY_REPO": self.folder,
             "SPY_LOG": self.folder / "spy.log",
             "SPY_READS": self.case.reads,
-            "SPY_ONE_STEP": "yes" if one_step else "",
+            "SPY_STEPS": 1 if one_step else self.case.steps,
+            "WANDB_MODE": "disabled",
             "SPY_WORKERS": workers,
         }
 

@@ -145,3 +145,26 @@ def untrained_weights(repo, file, module, constructor):
         f"torch.save({constructor}.state_dict(), {file!r})"
     )
     python(repo, "-B", "-c", script)
+
+
+_SMALL_CLIP = """
+import torch
+from clip.model import CLIP
+
+torch.manual_seed(0)
+weights = torch.nn.Module()
+for name, value in CLIP(64, 224, 1, 64, 32, 77, 49408, 64, 1, 1).state_dict().items():
+    *parents, last = name.split(".")
+    owner = weights
+    for parent in parents:
+        if not hasattr(owner, parent):
+            owner.add_module(parent, torch.nn.Module())
+        owner = getattr(owner, parent)
+    owner.register_buffer(last, value)
+torch.jit.script(weights).save("untrained-clip.pt")
+"""
+
+
+def untrained_clip(repo):
+    """One layer of random weights, which the spy hands out in place of a download."""
+    python(repo, "-B", "-c", _SMALL_CLIP)

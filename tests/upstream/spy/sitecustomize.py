@@ -3,6 +3,7 @@
 It also lifts the md5 checks, so that subsets load, and forbids downloads.
 """
 
+import itertools
 import json
 import os
 import sys
@@ -12,7 +13,7 @@ import wrapt
 
 @wrapt.when_imported("torch")
 def watch_losses(torch):
-    backward = torch.Tensor.backward
+    backward, steps = torch.Tensor.backward, itertools.count(1)
 
     def watched(loss, *args, **kwargs):
         caller = sys._getframe(1)
@@ -24,7 +25,7 @@ def watch_losses(torch):
         with open(os.environ["SPY_LOG"], "a") as log:  # noqa: PTH123
             print(json.dumps([loss.item(), index.tolist(), sets]), file=log)
         backward(loss, *args, **kwargs)
-        if os.environ["SPY_ONE_STEP"]:
+        if next(steps) == int(os.environ["SPY_STEPS"]):
             sys.exit(0)
 
     torch.Tensor.backward = watched
@@ -46,6 +47,11 @@ def exists(path, *_, **__):
 def skip_checksums(module):
     if hasattr(module, "check_integrity"):
         module.check_integrity = exists
+
+
+@wrapt.when_imported("clip.clip")
+def use_untrained_clip(module):
+    module._download = lambda url: "untrained-clip.pt"
 
 
 @wrapt.when_imported("urllib.request")

@@ -1,0 +1,51 @@
+"""At the first step of a run with the new adapter: does training have the pruned sets?"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from .._host import reach
+from .._host.ledger import Ledger
+from .first_step import Served, at_first_step
+from .messages import Outcome
+
+
+def start(folder: str, root: str) -> None:
+    """The run's own guard comes first, and has by then refused every stale copy."""
+
+    def look(served: Served) -> Outcome | None:
+        ledger = Ledger.inherited()
+        record = ledger.record_of_job() if ledger else None
+        return Outcome(fault=_fault(record, served.batch, Path(root))) if record else None
+
+    at_first_step(folder, look)
+
+
+def _fault(folder: Path, batch: Any, root: Path) -> str:
+    from .._host.stale import Change
+    from .._records.record import read_record
+
+    record = read_record(folder)
+    if record.summary["mended"]:
+        return f"It leaves out copies of the sets: {record.summary['mended']}."
+    if record.before.equals(record.after):
+        return "Nothing could be removed, so nothing is proved. Try larger candidate sets."
+    places = reach.walk(reach.of_script(root), root)
+    if not any(Change(record.after, record.before, None).stale_among(places, ())):
+        return "At its first step the script no longer has the pruned sets."
+    old, new = ({row.tobytes() for row in sets.dense()} for sets in (record.before, record.after))
+    for rows in _sets_in(batch, record.before.shape[1], root):
+        if rows <= old and not rows <= new:
+            return "The batches still hold the unpruned sets, from a copy that we cannot see."
+    return ""
+
+
+def _sets_in(batch: Any, classes: int, root: Path) -> Iterator[set[bytes]]:
+    from .._core.inputs import to_numpy
+    from .._host.holders import is_array
+
+    for place in reach.walk([reach.Place("", batch)], root):
+        if is_array(place.value) and tuple(place.value.shape[1:]) == (classes,):
+            sets = to_numpy(place.value) > 0
+            if sets.sum(axis=1).max() > 1:  # not one-hot truth
+                yield {row.tobytes() for row in sets}

@@ -1,0 +1,199 @@
+"""Which of a script's objects look like candidate sets, and like their images and labels."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._core.inputs import Floats, Ints, as_sets, to_numpy
+from .._core.keys import digest
+from .._core.sets import Sets
+from .._host import reach
+from .._host.holders import MISFITS, is_array
+from .._host.reach import Place
+
+_FEWEST_ROWS, _SAMPLE = 8, 200
+_IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm")
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    place: Place
+    sets: Sets
+    normalized: bool
+    key: bytes
+    """Equal for equal sets."""
+
+
+def _length(value: Any) -> int:
+    if is_array(value):
+        return value.shape[0] if len(value.shape) else 0
+    return len(value) if type(value) in (list, tuple) else 0
+
+
+def _sample(value: Any) -> Any:
+    return value[:: max(_length(value) // _SAMPLE, 1)]
+
+
+def as_sighting(place: Place) -> Sighting | None:
+    """Sets are rows of equal weights, which differ, and of which some have several."""
+    value = place.value
+    if _length(value) < _FEWEST_ROWS:
+        return None
+    with suppress(*MISFITS):
+        if is_array(value) and (len(value.shape) != 2 or value.shape[1] < 2):
+            return None
+        if not is_array(value) and not _is_flat(value[0]):
+            return None
+        some, normalized = _sample(value), False
+        if is_array(value) or (len(set(map(len, some))) == 1 and np.max(some) <= 1):
+            table = to_numpy(some).astype(float)
+            sizes = (table > 0).sum(axis=1, keepdims=True)
+            normalized = not np.isin(table, (-1, 0, 1)).all()
+            if normalized and not np.allclose(table * sizes, table > 0, atol=0.01):
+                return None
+            if np.mean(sizes == 0) > 0.1:
+                return None
+        elif any(len(set(row)) < len(row) for row in some):
+            return None
+        sets = as_sets(value, allow_empty=True)
+        rows_differ = (sets.per_class() % len(sets)).any()
+        if rows_differ and sets.sizes.max() > 1:
+            return Sighting(place, sets, normalized, digest(sets.rows, sets.labels))
+    return None
+
+
+def _is_flat(item: Any) -> bool:
+    if is_array(item):
+        return len(item.shape) == 1
+    return type(item) in (list, tuple, set) and all(
+        isinstance(x, int | float | np.number) for x in item
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    place: Place
+    field: str
+    """Of a TrainingSet: images or features."""
+    text: str
+    rank: int
+    """Raw images come first, and features last."""
+    key: bytes
+    """Equal for equal examples."""
+
+
+def as_examples(place: Place, sets: Sets) -> Examples | None:
+    value = place.value
+    if _length(value) != len(sets):
+        return None
+    with suppress(*MISFITS):
+        first, text = value[0], place.path
+        if type(first) in (list, tuple) and not _is_flat(first):  # as in ImageFolder's samples
+            value, text = [row[0] for row in value[:_SAMPLE]], f"[row[0] for row in {text}]"
+            first = value[0]
+        if isinstance(first, str | os.PathLike):
+            return _as_files(place, text, os.fspath(first))
+        if type(first).__module__.startswith("PIL."):
+            return Examples(place, "images", text, 0, digest(np.asarray(first)))
+        first = to_numpy(first)
+        if first.dtype.kind not in "biuf" or first.size < 2:
+            return None
+        key = digest(first.astype(float).ravel())
+        if first.ndim == 1:
+            return _as_vectors(place, text, sets, key)
+        if first.ndim == 2 or (first.ndim == 3 and {1, 3, 4} & {first.shape[0], first.shape[2]}):
+            return _as_pixels(place, text, value, key)
+    return None
+
+
+def _as_files(place: Place, text: str, first: str) -> Examples | None:
+    if not first.lower().endswith(_IMAGE_SUFFIXES):
+        return None
+    if os.path.isfile(first):  # noqa: PTH113 - Path.is_file raises on a very long name
+        return Examples(place, "images", text, 0, digest(first))
+    for name, folder in reach.attributes(place.parent.value).items() if place.parent else ():
+        if isinstance(folder, str | os.PathLike) and os.path.isfile(f"{folder}/{first}"):  # noqa: PTH113
+            assert place.parent is not None
+            joined = f"[Path({place.parent.path}.{name}, name) for name in {text}]"
+            return Examples(place, "images", joined, 0, digest(first))
+    return None
+
+
+def _as_pixels(place: Place, text: str, value: Any, key: bytes) -> Examples | None:
+    if not is_array(value):
+        is_raw = min(float(to_numpy(image).min()) for image in value[:_SAMPLE]) >= 0
+        return Examples(place, "images", text, 0, key) if is_raw else None
+    some = to_numpy(_sample(value))
+    if some.min() >= -1e-3:
+        return Examples(place, "images", text, int(some.dtype != np.uint8), key)
+    return Examples(place, "images", f"unnormalized({text})", 2, key)
+
+
+def _as_vectors(place: Place, text: str, sets: Sets, key: bytes) -> Examples | None:
+    some = to_numpy(_sample(place.value)).astype(float)
+    if some.shape[1] == sets.shape[1] and some.min() >= -1 and not _differ_within_rows(some):
+        return None  # the sets again, or one-hot labels
+    if np.ptp(some, axis=0).max() == 0 or _are_confidences(some, sets):
+        return None
+    if is_array(place.value) and (shape := _image_shape(some)):
+        shaped = place.value.reshape(-1, *shape)
+        return _as_pixels(place, f"{text}.reshape{(-1, *shape)}", shaped, key)
+    return Examples(place, "features", text, 3, key)
+
+
+def _differ_within_rows(table: Floats) -> bool:
+    return bool(((table > 0) & (table != table.max(axis=1, keepdims=True))).any())
+
+
+def _are_confidences(table: Floats, sets: Sets) -> bool:
+    return table.shape[1] == sets.shape[1] and np.allclose(table.sum(axis=1), 1, atol=0.01)
+
+
+def _image_shape(vectors: Floats) -> tuple[int, ...] | None:
+    """That of flattened square images, in which a pixel is like those below and beside it."""
+    width, roughness = vectors.shape[1], {}
+    grey, colour = round(width**0.5), round((width / 3) ** 0.5)
+    for shape, axes in {
+        (grey, grey): (1, 2),
+        (3, colour, colour): (2, 3),
+        (colour, colour, 3): (1, 2),
+    }.items():
+        if np.prod(shape) == width and max(shape) >= 16:
+            images = (vectors - vectors.mean(axis=0)).reshape(-1, *shape)
+            steps = [np.square(np.diff(images, axis=axis)).mean() for axis in axes]
+            roughness[shape] = max(steps) / (2 * images.var())  # 1 for unrelated columns
+    best = min(roughness, key=roughness.__getitem__, default=None)
+    return best if best and roughness[best] < 0.4 else None
+
+
+def as_labels(place: Place, sets: Sets) -> Ints | None:
+    """Class numbers or one-hot rows, which the sets hold far more often than by chance."""
+    value, (rows, classes) = place.value, sets.shape
+    if _length(value) != rows:
+        return None
+    with suppress(*MISFITS):
+        if to_numpy(value[0]).shape not in ((), (classes,)):
+            return None
+        labels = to_numpy(value)
+        if labels.ndim == 2 and ((labels > 0).sum(axis=1) == 1).all():
+            labels = labels.argmax(axis=1)
+        if labels.ndim != 1 or not np.isin(labels, np.arange(classes)).all():
+            return None
+        labels = labels.astype(np.int64)
+        chance = float((sets.per_class() / rows)[labels].mean())
+        excess = sets.are_true(labels).sum() / rows - chance
+        if excess > max(3 * (chance * (1 - chance) / rows) ** 0.5, 0.2 * (1 - chance)):
+            return labels
+    return None
+
+
+def class_names(places: Sequence[Place], classes: int) -> Iterator[Place]:
+    for place in places:
+        if type(place.value) in (list, tuple) and len(place.value) == classes:
+            are_names = all(isinstance(name, str) for name in place.value)
+            if are_names and "class" in place.name.lower() and len(set(place.value)) == classes:
+                yield place

@@ -1,0 +1,186 @@
+"""Find the sets as they were before pruning, wherever the script still keeps them."""
+
+import enum
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.errors import ClspError
+from .._core.inputs import Floats, Ints, Mask
+from .._core.sets import Sets, row_blocks
+from .._plugins.adapter import Call
+from . import reach
+from .holders import MISFITS, Holder, readings
+from .matrices import changed_rows, is_exactly, sums_to_one, write_rows
+from .reach import Place
+
+_SAMPLED_ROWS, _SAMPLED_CELLS = 500, 200_000
+# Scripts add tiny constants, so as not to take the log of zero.
+_TINY = 1e-6
+# Confidences keep out of the non-candidates. Other tables are there about as often as anywhere.
+_MOST_OUTSIDE, _FEWEST_OUTSIDE_CELLS = 0.02, 20
+
+
+class Kind(enum.Enum):
+    COPY = "holds the candidate sets as they were before pruning"
+    WEIGHTS = "gives weight to labels that pruning removed"
+    REORDERED = "holds the candidate sets as they were before pruning, in another row order"
+    LARGER = "holds the candidate sets as they were before pruning, among other rows"
+
+
+class Stale(NamedTuple):
+    place: Place
+    holder: Holder
+    kind: Kind
+
+
+class Change:
+    """What one pruning did, and how to recognise a table that it has not reached."""
+
+    def __init__(self, before: Sets, after: Sets, true_labels: Ints | None) -> None:
+        self.before, self.after, self.changed = before, after, changed_rows(before, after)
+        count = min(max(_SAMPLED_CELLS // before.shape[1], 20), _SAMPLED_ROWS)
+        self._rows = np.union1d(
+            *(_spread(r, count) for r in (self.changed, np.arange(len(before))))
+        )
+        self._old, self._new = (sets.take(self._rows)[0].dense() for sets in (before, after))
+        self._truth = None if true_labels is None else true_labels[self._rows]
+
+    def stale_among(self, places: Iterable[Place], unread: Collection[str]) -> Iterator[Stale]:
+        for place in places if len(self.changed) else ():
+            with suppress(*MISFITS):
+                for holder in readings(place.value, *self.before.shape):
+                    if place.name not in unread and (kind := self._kind(holder)):
+                        yield Stale(place, holder, kind)
+
+    def _kind(self, holder: Holder) -> Kind | None:
+        try:
+            values = holder.read(self._rows)
+            if self._is_truth(values > 0) and (values > 0).any():
+                return None
+            if holder.rows == len(self.before):
+                if np.array_equal(values > 0, self._new):
+                    return None
+                if np.array_equal(values > 0, self._old):
+                    return Kind.COPY
+                if self._weighs_removed_labels(values):
+                    return Kind.WEIGHTS
+            if self._has_every_old_set(holder, values > 0):
+                return Kind.REORDERED if holder.rows == len(self.before) else Kind.LARGER
+        except MISFITS:
+            pass
+        return None
+
+    def _weighs_removed_labels(self, values: Floats) -> bool:
+        """As confidences from a checkpoint do, or a smoothed, logarithmic or inverted copy."""
+        if np.array_equal(values < values.max(), self._old):
+            return True
+        support = values > values.min() + _TINY
+        removed, outside = support[self._old & ~self._new], support[~self._old & ~self._new]
+        if not removed.any() or len(outside) < _FEWEST_OUTSIDE_CELLS or self._is_truth(support):
+            return False
+        return bool(outside.mean() <= _MOST_OUTSIDE * removed.mean())
+
+    def _is_truth(self, support: Mask) -> bool:
+        if support.sum(axis=1).max() > 1:
+            return False
+        rows, labels = np.nonzero(support)
+        return self._truth is None or np.array_equal(self._truth[rows], labels)
+
+    def _has_every_old_set(self, holder: Holder, sample: Mask) -> bool:
+        old, new = self._codes_before_and_after
+        if np.isin(self._codes(sample), old).mean() < len(old) / holder.rows / 4:
+            return False
+        blocks = row_blocks(holder.rows, sample.shape[1])
+        held = np.concatenate([self._codes(holder.read(np.r_[b]) > 0) for b in blocks])
+        # So many rows that both would be among them say nothing.
+        return _contains(held, old) and not _contains(held, new)
+
+    @cached_property
+    def _class_codes(self) -> Floats:
+        """Whole numbers, whose sum tells one set from another."""
+        return np.random.default_rng(0).integers(2**36, size=self.before.shape[1]).astype(float)
+
+    def _codes(self, sets: Mask) -> Floats:
+        return sets @ self._class_codes
+
+    @cached_property
+    def _codes_before_and_after(self) -> list[Floats]:
+        both = self.before, self.after
+        return [np.bincount(s.rows, self._class_codes[s.labels], len(s)) for s in both]
+
+
+def _spread(rows: Ints, count: int) -> Ints:
+    return rows[:: max(len(rows) // count, 1)]
+
+
+def _contains(many: Floats, some: Floats) -> bool:
+    """Counting repeats."""
+    many, (codes, counts) = np.sort(many), np.unique(some, return_counts=True)
+    return bool((many.searchsorted(codes, "right") - many.searchsorted(codes) >= counts).all())
+
+
+def mend(change: Change, call: Call, root: Path, unread: Collection[str]) -> list[str]:
+    """Right after the seam, prune the exact copies that the adapter left out, and name them."""
+    places = list(reach.walk([*reach.of_call(call), *reach.of_script(root)], root))
+    _require_no_workers(change, places, root)
+    rows, mended = np.arange(len(change.before)), []
+    for place, holder, kind in change.stale_among(places, unread):
+        with suppress(*MISFITS):
+            if kind is Kind.COPY and holder.is_writable and is_exactly(holder, rows, change.before):
+                normalized = sums_to_one(holder, rows, otherwise=False)
+                write_rows(holder, rows, change.changed, change.after, normalized)
+                mended.append(place.describe() if place.where else place.path + holder.part)
+    return mended
+
+
+def _require_no_workers(change: Change, places: list[Place], root: Path) -> None:
+    reverse = Change(change.after, change.before, None)
+    for place in places:
+        if type(place.value).__name__ == "_MultiProcessingDataLoaderIter":
+            dataset = Place("", reach.attributes(place.value).get("_dataset"))
+            if any(reverse.stale_among(reach.walk([dataset], root), ())):
+                raise ClspError(
+                    f"The workers of {place.describe()} started before pruning, each with its own "
+                    "copy of the sets. Give the adapter an earlier function as its seam."
+                )
+
+
+def about_mended(mended: list[str], adapter: str) -> list[str]:
+    return [
+        f"The adapter {adapter} left out a copy of the sets, {one}, so we pruned that too. "
+        + (f"Add it: copies=[{one}]." if one.startswith("call.") else "Give it a later seam.")
+        for one in mended
+    ]
+
+
+def feeds_training(place: Place) -> bool:
+    """Whether it belongs to a data set, a model or a loss."""
+    names = {kind.__name__ for owner in place.owners() for kind in type(owner).__mro__}
+    return bool(names & {"Dataset", "DataLoader", "Module"})
+
+
+def advice(stale: Stale, call: Call | None, root: Path) -> str:
+    place, holder, kind = stale
+    starts = reach.of_call(call) if call else []
+    path = next((p.path for p in reach.walk(starts, root) if p.value is place.value), None)
+    if path and holder.is_writable:
+        entry: Any = path + holder.part
+        entry = f"({entry}, ROWS)" if kind in (Kind.REORDERED, Kind.LARGER) else entry
+        fix = f"Add it to the adapter's TrainingSet: copies=[{entry}]."
+        fix += " ROWS are the training examples' row numbers in it." * ("ROWS" in entry)
+    elif path:
+        fix = "It cannot be overwritten, so give the adapter an earlier function as its seam."
+    else:
+        fix = (
+            "If it comes from a checkpoint, resume only a run that was pruned in the same way. "
+            "Otherwise give the adapter a seam that returns it, and list it in `copies`."
+        )
+    return (
+        f"{place.describe()} {kind.value}. {fix} If training never reads it, say so in the "
+        f'Adapter: unread=["{place.name}"].'
+    )
