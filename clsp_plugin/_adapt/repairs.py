@@ -108,6 +108,6 @@ def explain(crash: Crash) -> str:
     if crash.module:
         fix = f"Install the package that provides {crash.module}."
     return (
-        f"The script did not reach a training step. Its last error, in {crash.source}, line {crash.line}, was "
-        f"{crash.kind}: {crash.text}. {fix}"
+        f"The script did not reach a training step. Its last error, in {crash.source}, "
+        f"line {crash.line}, was {crash.kind}: {crash.text}. {fix}"
     )

@@ -64,8 +64,9 @@ SWAP_ODDS = 4.0
 USUAL_MISSING = 0.002
 # Standard errors by which the features must beat the class frequencies, or noise would pass.
 SIGNIFICANT = 3.0
-# Stop on the gradient alone: one poor step, far from the optimum, also gains little.
-CALIBRATION_STOP = {"maxiter": 60, "ftol": 0, "gtol": 1e-4}
+# Stop on the gradient alone: one poor step, far from the optimum, also gains little. The tables
+# are nearly collinear, so the search remembers many steps.
+CALIBRATION_STOP = {"maxiter": 100, "maxcor": 50, "ftol": 0, "gtol": 1e-4}
 # A dozen weights need no more held-out rows than these, or than fill this many cells.
 FEWEST_CALIBRATION_ROWS = 5000
 CALIBRATION_CELLS = 500_000
@@ -89,7 +90,8 @@ EXACT_RATES = 64
 FEWEST_ROWS = 20
 # There are three rounds, since more only harden early mistakes. Only the last lets false rates
 # depend on the class. So it can swap two labels that nearly always appear together, and the one
-# before it, which cannot, keeps this share of the answer.
+# before it, which cannot, keeps this share of the answer. If the last has no set model and
+# predicts clearly worse, the shares are exchanged.
 SECOND_ROUND_SHARE = 0.3
 # Each fold is held out by one copy of the whole procedure. Copies run side by side, as many as
 # fit in COPY_CELLS; large data needs only one to have enough held-out rows.

@@ -16,6 +16,7 @@ from .._core.estimate import Estimate
 from .._core.inputs import Floats, Ints, Mask
 from .._core.sets import Sets
 from . import constants
+from .calibration import beats
 from .evidence import Training
 from .rounds import Beliefs, Classifier
 
@@ -26,8 +27,10 @@ def weigh(
     sets: Sets, training: Training, second: Beliefs, last: Beliefs, rival: Beliefs | None
 ) -> Estimate:
     """From the second round, the last, and the last as run from the rival start."""
-    assert last.classifier is not None
+    assert second.classifier is not None and last.classifier is not None
     calibration, share = last.classifier.calibration, constants.SECOND_ROUND_SHARE
+    if rival is None and beats(second.classifier.calibration, calibration):
+        share = 1 - share
     plain = share * second.soft + (1 - share) * last.soft
     one_way = share * second.soft + (1 - share) * rival.soft if rival else plain
     blend = plain + constants.RIVAL_SHARE * (one_way - plain)
