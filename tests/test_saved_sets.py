@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,8 +8,9 @@ from clsp_plugin import ClspError, ClspWarning, TrainingSet, prune_dataset
 from clsp_plugin._core.options import Settings
 from clsp_plugin._pipeline.run import run as run_pipeline
 
-from .helpers import FAST, SAMPLES, python, read_record, what_training_saw
+from .helpers import FAST, SAMPLES, clusters, python, read_record, what_training_saw
 
+NAMES = ["ant", "bee", "cat", "dog", "eel", "fox", "gnu", "hen", "ibis", "jay"]
 IMAGES = np.arange(40 * 4 * 4).reshape(40, 4, 4) % 251
 LABELS = np.arange(40) % 4
 SAVED = np.eye(4, dtype=bool)[LABELS] | np.eye(4, dtype=bool)[np.arange(40) // 10]
@@ -79,6 +81,50 @@ def test_a_version_1_record_still_opens(tmp_path):
 
 
 def test_a_record_of_sets_that_often_lack_the_true_label_replays(tmp_path):
-    noisy = np.roll(SAVED, 1, axis=1)
+    noisy = np.eye(4, dtype=bool)[np.arange(40) // 10]
     prune_dataset(IMAGES, noisy, method="none", out=tmp_path)
     assert np.array_equal(load(tmp_path).candidates, noisy)
+
+
+def swapped(folder, kind, rate, **options):
+    """A host's data, and its sets saved with two of ten classes swapped."""
+    features, sets, labels = clusters(1000, 10, rate)
+    order = [0, 1, 2, 7, 4, 5, 6, 3, 8, 9]
+    names = [NAMES[label].upper() for label in order]
+    if kind == "record":
+        prune_dataset(features, sets[:, order], class_names=names, method="none", out=folder)
+    else:
+        np.savez(folder := folder / "sets.npz", candidates=sets[:, order], classes=names)
+    data = TrainingSet(candidates=np.ones((1000, 10)), features=features, **options)
+    data = replace(data, true_labels=labels if "true_labels" not in options else None)
+    return run_pipeline(data, Settings(method="none", candidates=folder)).result, sets
+
+
+@pytest.mark.parametrize("kind", ["record", "npz"])
+def test_classes_are_matched_by_name(tmp_path, kind):
+    result, sets = swapped(tmp_path, kind, 0.4, class_names=NAMES)
+    assert np.array_equal(result.candidates, sets)
+
+
+@pytest.mark.parametrize("kind", ["record", "npz"])
+@pytest.mark.parametrize("rate", [0.1, 0.9])
+def test_without_names_another_class_order_is_refused(tmp_path, kind, rate):
+    with pytest.raises(ClspError, match=r"another order.*class 7 \(DOG\) fits the script's 3"):
+        swapped(tmp_path, kind, rate)
+
+
+def test_an_order_that_nothing_can_check_is_named(tmp_path):
+    assert (
+        "classes of candidates.npz were matched by position"
+        in (swapped(tmp_path, "record", 0.4, true_labels=None)[0].warnings[0])
+    )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_noisy_sets_of_many_small_classes_are_not_taken_for_another_order(tmp_path, seed):
+    features, sets, labels = clusters(300, 100, 0.3, seed)
+    sets[np.arange(300), labels] = np.random.default_rng(seed + 9).random(300) > 0.3
+    prune_dataset(features, sets, method="none", out=tmp_path)
+    data = TrainingSet(candidates=np.ones(sets.shape), features=features, true_labels=labels)
+    result = run_pipeline(data, Settings(method="none", candidates=tmp_path)).result
+    assert np.array_equal(result.candidates, sets)

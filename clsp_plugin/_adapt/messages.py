@@ -65,7 +65,7 @@ def _received(folder: Path, kind: type) -> list[dict[str, Any]]:
 
 def outcome_in(folder: Path) -> Outcome | None:
     for one in _received(folder, Outcome):
-        return Outcome(**one | {"findings": [Finding(**finding) for finding in one["findings"]]})
+        return Outcome([Finding(**finding) for finding in one.pop("findings")], **one)
     return None
 
 

@@ -179,6 +179,6 @@ def _telling_apart(call: Finished, others: list[Finished]) -> str | None:
                 argument = f'call.arguments["{name}"]'
                 if kind is bool:
                     return f"not {argument}" if value else argument
-                if "train" in value.lower() and "/" not in value:
+                if "train" in str(value).lower() and "/" not in str(value):
                     return f"{argument} != {value!r}"
     return None

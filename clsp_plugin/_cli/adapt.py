@@ -2,7 +2,7 @@
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .._core.errors import ClspError, say
 from .._core.options import to_settings
@@ -63,7 +63,8 @@ def _require_free(file: Path, force: bool) -> None:
 
 
 def _describe(finding: "Finding", repairs: list[str]) -> None:
-    facts = {"seam": finding.target, "sets": f"{finding.rows} rows, {finding.classes} classes"}
+    facts: dict[str, Any] = {"seam": finding.target}
+    facts["sets"] = f"{finding.rows} rows, {finding.classes} classes"
     facts |= finding.fields | {"repairs": repairs or "none"}
     facts.setdefault("true_labels", "not found")
     for name, value in facts.items():

@@ -157,7 +157,7 @@ def _of_array(array: Any, rows: int, classes: int, part: str = "") -> Iterator[H
 
 def _of_items(items: Any, classes: int) -> Iterator[Holder]:
     first = next(iter(items.values() if isinstance(items, dict) else items))
-    fields = {None: first}
+    fields: dict[Any, Any] = {None: first}
     if isinstance(first, dict | list | tuple) and len(first) <= _MOST_STACKED:
         fields |= first if isinstance(first, dict) else dict(enumerate(first))
     for field, item in fields.items():

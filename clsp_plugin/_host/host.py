@@ -114,8 +114,8 @@ class Host:
                 self._after_call(repo, names, seam, call)
             return result
 
-        is_static = isinstance(method, staticmethod | classmethod)
-        setattr(parent, name, type(method)(wrapper) if is_static else wrapper)
+        decorate: Any = type(method) if isinstance(method, staticmethod | classmethod) else None
+        setattr(parent, name, decorate(wrapper) if decorate else wrapper)
 
     def _misfit(self, repo: Repo, seam: Seam, reason: str) -> NoReturn:
         expected = f"what the adapter {repo.adapter.name} expects"

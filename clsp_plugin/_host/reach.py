@@ -64,23 +64,25 @@ def of_call(call: Call, *, with_variables: bool = True) -> list[Place]:
 
 
 def of_script(root: Path) -> list[Place]:
-    """The variables of the repo's running functions, and of its modules."""
+    """The variables of the running functions, the repo's first, and those of its modules."""
     scopes: list[tuple[str, Any]] = []
+    of_libraries: list[tuple[str, Any]] = []
     frame: types.FrameType | None = sys._getframe()  # noqa: SLF001
     while frame:
-        code = frame.f_code
-        if is_repo_file(code.co_filename, root) or frame.f_globals.get("__name__") in MAIN_NAMES:
-            is_top = code.co_name == "<module>"
-            where = Path(code.co_filename).name if is_top else f"{code.co_name}()"
+        code, module = frame.f_code, str(frame.f_globals.get("__name__"))
+        where = Path(code.co_filename).name if code.co_name == "<module>" else f"{code.co_name}()"
+        if is_repo_file(code.co_filename, root) or module in MAIN_NAMES:
             scopes.append((where, frame.f_locals))
+        elif module.partition(".")[0] not in ("clsp_plugin", *sys.stdlib_module_names):
+            of_libraries.append((where, frame.f_locals))
         frame = frame.f_back
-    for name, module in list(sys.modules.items()):
-        names = _own_attributes(module)
+    for name, loaded in list(sys.modules.items()):
+        names = _own_attributes(loaded)
         if name in MAIN_NAMES or is_repo_file(names.get("__file__"), root):
             scopes.append((Path(names.get("__file__") or name).name, names))
     return [
         Place(name, value, name, where=where)
-        for where, names in scopes
+        for where, names in scopes + of_libraries
         for name, value in list(names.items())
         if name[:2] != "__"
     ]

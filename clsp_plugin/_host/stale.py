@@ -66,7 +66,10 @@ class Change:
                 if np.array_equal(values > 0, self._new):
                     return None
                 if np.array_equal(values > 0, self._old):
-                    return Kind.COPY
+                    is_even = np.allclose(
+                        values * self._old, values.max(axis=1)[:, None] * self._old
+                    )
+                    return Kind.COPY if is_even else Kind.WEIGHTS
                 if self._weighs_removed_labels(values):
                     return Kind.WEIGHTS
             if self._has_every_old_set(holder, values > 0):
@@ -109,7 +112,7 @@ class Change:
         return sets @ self._class_codes
 
     @cached_property
-    def _codes_before_and_after(self) -> list[Floats]:
+    def _codes_before_and_after(self) -> list[Any]:
         both = self.before, self.after
         return [np.bincount(s.rows, self._class_codes[s.labels], len(s)) for s in both]
 

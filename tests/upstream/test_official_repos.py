@@ -6,12 +6,15 @@ import numpy as np
 import pytest
 
 from clsp_plugin._plugins.registry import installed
+from clsp_plugin.testing import check_adapter
 
-from ..helpers import CLSP, kill_when, read_record, run
+from ..helpers import CLSP, kill_when, python, read_record, run, write
 from . import cases
 from .cases import DATASETS, SCRIPTS
 
 pytestmark = pytest.mark.upstream
+
+FLAGS = ["--clsp-extractor=pixels@4", "--clsp-k=10", "--clsp-tau=0.6", "--clsp-out=out"]
 
 
 def each(some):
@@ -37,7 +40,9 @@ def test_a_script_trains_to_the_end_on_pruned_sets(checkout, case):
     steps = repo.train("--clsp", workers=1)
     (record,) = (repo.folder / "clsp-runs").iterdir()
     assert_loss_read_pruned_sets(steps, record)
-    assert read_record(record)[0]["adapter"] == case.adapter
+    summary = read_record(record)[0]
+    assert (summary["adapter"], summary["mended"]) == (case.adapter, [])
+    assert "as they were before pruning" not in repo.done.stderr
     written = repo.folder.rglob(Path(outputs.files).name) if outputs.files else []
     text = repo.done.stdout + repo.done.stderr + "".join(file.read_text() for file in written)
     for pattern in filter(None, (outputs.test_accuracy, outputs.train_accuracy, outputs.loss)):
@@ -52,8 +57,8 @@ def test_a_script_trains_to_the_end_on_pruned_sets(checkout, case):
 @each(DATASETS)
 def test_another_data_set_reaches_the_loss_pruned(checkout, case):
     repo = checkout(case)
-    flags = ["--clsp-extractor=pixels@4", "--clsp-k=10", "--clsp-tau=0.6", "--clsp-out=out"]
-    assert_loss_read_pruned_sets(repo.train(*flags, one_step=True), repo.folder / "out")
+    assert_loss_read_pruned_sets(repo.train(*FLAGS, one_step=True), repo.folder / "out")
+    assert read_record(repo.folder / "out")[0]["mended"] == []
     assert not repo.changed_files()
 
 
@@ -114,3 +119,74 @@ def test_compare_resumes_after_a_kill(checkout, case):
     assert (folder / "curves.png").stat().st_size > 10_000
     assert not (repo.folder / "results").exists()
     assert not (repo.folder / "train_output").exists()
+
+
+# PRODEN's Fashion-MNIST loader compares an undefined name, whose value nobody could guess.
+ONE_PER_REPO = {case.adapter: case for case in [*reversed(SCRIPTS), cases.proden("mnist")]}
+
+
+@each(ONE_PER_REPO.values())
+def test_clsp_adapt_writes_an_adapter_that_reaches_the_loss(checkout, case):
+    repo = checkout(case)
+    run([*CLSP, "adapt", "--", "python", *repo.command], repo.folder, **repo.environment())
+    assert_loss_read_pruned_sets(repo.train(*FLAGS, one_step=True), repo.folder / "out")
+    summary = read_record(repo.folder / "out")[0]
+    assert (summary["adapter"], summary["mended"]) == ("checkout", [])
+    assert not repo.changed_files()
+
+
+FORGETFUL = """
+    from dataclasses import replace
+    from clsp_adapters.{0} import ADAPTER
+    from clsp_plugin import hookimpl
+
+    def forgetful(read):
+        def without_one(call):
+            data = read(call)
+            return replace(data, copies=[one for i, one in enumerate(data.copies) if i != {1}])
+        return without_one
+
+    @hookimpl
+    def register_adapters():
+        seams = [replace(seam, read=forgetful(seam.read)) for seam in ADAPTER.seams]
+        return [replace(ADAPTER, seams=seams)]
+"""
+NO_CHECKSUMS = "import torchvision.datasets.cifar as c; c.check_integrity = lambda *_: True"
+# In the other repos, the listed copies are further names of the matrix itself.
+SEPARATE_COPIES = ("alim", "plench")
+
+
+@pytest.mark.parametrize(
+    ("name", "place"),
+    [
+        *((name, 0) for name in ("able", "crosel", "papi", "partialclip", "pico", "pop")),
+        *((name, 0) for name in ("records", "solar", *SEPARATE_COPIES)),
+        ("solar", 1),
+    ],
+    ids="{}:".format,
+)
+def test_a_copy_that_the_adapter_leaves_out_never_reaches_the_loss(checkout, name, place):
+    repo = checkout(ONE_PER_REPO[name])
+    write(repo.folder, {"clsp_adapter.py": FORGETFUL.format(name, place)})
+    if name == "plench":  # its copy has further rows, so it cannot be mended
+        done = python(repo.folder, *repo.command, *FLAGS, ok=False, **repo.environment())
+        assert "partial_targets, ROWS)]" in done.stderr
+    else:
+        assert_loss_read_pruned_sets(repo.train(*FLAGS, one_step=True), repo.folder / "out")
+        assert bool(read_record(repo.folder / "out")[0]["mended"]) == (name in SEPARATE_COPIES)
+    if name in SEPARATE_COPIES:
+        # check_adapter's own sitecustomize hides the spy, which lifts the checksums.
+        with (repo.folder / "clsp_adapter.py").open("a") as file:
+            file.write(NO_CHECKSUMS)
+        with pytest.raises(AssertionError, match=r"leaves out copies|as they were before pruning"):
+            check_adapter(name, repo.command, cwd=repo.folder)
+
+
+@each([cases.alim("cifar10"), cases.pals("CIFAR-10")])
+def test_restored_labels_reach_the_loss(checkout, case):
+    repo = checkout(case)
+    steps = repo.train("--clsp-restore", "--clsp-out=out")
+    assert_loss_read_pruned_sets(steps, repo.folder / "out")
+    summary = read_record(repo.folder / "out")[0]
+    assert summary["added"] > 0
+    assert summary["true_label_missing_after"] < summary["true_label_missing_before"]
