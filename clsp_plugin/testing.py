@@ -144,10 +144,11 @@ def _check_training(adapter: Adapter, command: Sequence[str], cwd: Path, scratch
             [sys.executable, "-m", "clsp_plugin", "run", *ours, *command],
             cwd=cwd,
             env=os.environ | {"PYTHONPATH": path, "CLSP_CHECK_LOSSES": str(losses)},
-            capture_output=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,  # some scripts send one to the other
             text=True,
         )
-        _require(done.returncode == 0, f"The {arm} run failed:\n{done.stderr[-2000:]}")
+        _require(done.returncode == 0, f"The {arm} run failed:\n{done.stdout[-2000:]}")
         summary = json.loads((out / "summary.json").read_text())
         _require(summary["adapter"] == adapter.name, f"{summary['adapter']} took this repo.")
         _require(not summary["mended"], f"It leaves out copies of the sets: {summary['mended']}.")

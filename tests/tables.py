@@ -30,7 +30,9 @@ def without(source, *names):
 def save_table(path, rows):
     """Rows as dictionaries, in the format of the path's suffix."""
     path = Path(path)
-    if path.suffix == ".jsonl":
+    if path.suffix == ".json":
+        path.write_text(json.dumps(rows))
+    elif path.suffix == ".jsonl":
         path.write_text("".join(json.dumps(row) + "\n" for row in rows))
     elif path.suffix == ".parquet":
         table = pytest.importorskip("pyarrow").Table.from_pylist(rows)

@@ -1,11 +1,9 @@
-import warnings
-
 import numpy as np
 import pytest
 import scipy.sparse
 import torch
 
-from clsp_plugin import ClspError, ClspWarning, evaluate, prune
+from clsp_plugin import ClspError, evaluate, prune
 from clsp_plugin._core.inputs import as_sets
 
 from .helpers import clusters
@@ -128,9 +126,48 @@ def test_true_labels_may_be_floats_or_one_hot():
         assert evaluate(SETS, after, labels) == expected
 
 
-def test_an_array_of_label_numbers_is_questioned_and_vote_counts_are_not():
-    with pytest.warns(ClspWarning, match="look like class numbers"):
-        as_sets(np.array([[3, 7, -1], [0, 5, 2]]))
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        assert as_sets(np.array([[5, 0, 0], [1, 4, 0]])).sizes.sum() == 3
+def test_a_matrix_of_class_numbers_needs_its_layout():
+    random = np.random.default_rng(0)
+    votes = np.where(
+        random.random((60, 4)) < 0.7, LABELS[:, None], random.integers(5, size=(60, 4))
+    )
+    gaps = np.where((random.random(votes.shape) < 0.2) | (np.arange(60) == 7)[:, None], -1, votes)
+    with_nan = np.where(gaps < 0, np.nan, gaps)
+    for matrix, first in [(gaps, None), (gaps * 1.0, None), (with_nan, None), (gaps + 1, 1)]:
+        with pytest.raises(ClspError, match='layout="voters"'):
+            pruned(candidates=matrix)
+        result = prune(WHOLE, matrix, k=5, layout="voters", first_label=first)
+        assert np.array_equal(result.original, (gaps[..., None] == np.arange(5)).any(axis=1))
+    with pytest.raises(ClspError, match="first_label=1 if it is no vote"):
+        prune(WHOLE, gaps + 1, layout="voters")
+    assert np.array_equal(prune(WHOLE, votes + 1, k=5, layout="columns").original, votes >= 0)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_counts_and_weights_are_not_taken_for_class_numbers(seed):
+    random = np.random.default_rng(seed)
+    shares = random.dirichlet(np.full(random.integers(2, 12), 0.3), 60)
+    counts = np.array([random.multinomial(random.integers(1, 3 + 3 * seed), row) for row in shares])
+    for matrix in (counts, counts * 1.0, 255 * (counts > 0), (100 * shares).round()):
+        assert np.array_equal(as_sets(matrix).dense(), matrix > 0)
+
+
+def test_sets_per_annotator_are_joined():
+    lists = [np.flatnonzero(row).tolist() for row in SETS]
+    for form in (
+        [[row[:1], row] for row in lists],
+        {i: [r[1:], r[:1]] for i, r in enumerate(lists)},
+    ):
+        assert np.array_equal(pruned(candidates=form), pruned())
+
+
+def test_huge_sparse_matrices_are_cheap_or_refused():
+    def wide(matrix):
+        entries = scipy.sparse.coo_matrix(matrix)
+        return scipy.sparse.csr_matrix((entries.data, (entries.row, entries.col)), (60, 10**9))
+
+    assert np.array_equal(pruned(wide(WHOLE)), pruned())
+    with pytest.raises(ClspError, match="1,000,000,000 classes"):
+        pruned(candidates=wide(SETS))
+    with pytest.raises(ClspError, match="TruncatedSVD"):
+        prune(scipy.sparse.eye(9000), [[0, 2]] * 9000)

@@ -26,7 +26,6 @@ def test_json_lines(read):
         ('[{"tags": ["a"]}]', "not a JSON object"),
         ("[" * 100_000, "not JSON"),
         ('{"tags": [{"name": "a"}]}', "a name or a number"),
-        ('{"tags": ["a"]}\n{"id": 1}', "no candidate in line 2"),
     ],
     ids=lambda value: value[:20],
 )

@@ -218,9 +218,8 @@ def test_the_voc_table_needs_no_options(read):
     assert source.true_labels.tolist() == [1, 0]
 
 
-@pytest.mark.parametrize("truth", ["", "cow"])
-def test_unusable_true_labels_stop_only_the_score(read, truth):
-    text = f"name,label,candidates\na,cat,cat dog\nb,{truth},dog cat\n"
+def test_unusable_true_labels_stop_only_the_score(read):
+    text = "name,label,candidates\na,cat,cat dog\nb,cow,dog cat\n"
     source = read(text)
     assert source.true_labels is None
     assert "line 3 of labels.csv" in source.warnings[-1]
@@ -274,7 +273,7 @@ def test_a_column_per_voter(read):
     source = read("name,label,label2,label3\na,cat,sea lion,cat\nb,cat,NA,\n")
     assert sets_of(source) == [{"cat", "sea lion"}, {"cat"}]
     assert "NA was read as no label" in source.warnings[-1]
-    assert without(source, "cat") == b"name,label,label2,label3\na,,sea lion,\nb,cat,NA,\n"
+    assert without(source, "cat") == b"name,label,label2,label3\na,NA,sea lion,NA\nb,cat,NA,\n"
 
 
 def test_a_missing_value_is_a_class_only_if_listed(read):
@@ -365,18 +364,16 @@ def test_a_table_of_features_is_matched_by_name_and_never_lends_its_labels(read,
         ("name,candidates\na,cat,dog\n", "more cells than column names in line 2"),
         ('name,candidates\na,"cat\nb,dog\n', "line 2.*quotation mark"),
         ("name,candidates,candidates\na,cat,dog\n", "2 columns called"),
-        (CLEAN + "Total,,10\n", "no candidate in line 6"),
         (table("0 1", "9000000000"), "line 3 of labels.csv has '9000000000'"),
         (table("0 1", "1.2"), "must be whole.*'1.2'"),
         (table("0 1", "2 -1"), "must be whole.*'-1'"),
         (table("0 1", "2", "2-Jan"), "must be whole.*'2-Jan'"),
-        (table(*["0 999999"] * 10001), "past the limit"),
         ("name,c,a,b\nx,1,1,0\ny,0,1,n/a\n", "'b' holds 0 or 1, except for 'n/a'"),
         ("name,a,b,note,checked\nx,1,0,hm,1\n", "Cannot tell which columns"),
         ("image,vote\na,cat\n,dog\na,dog\n", "No example is named in line 3"),
         ("candidates,f0,f1\na,1,n/a\n", "'f1' in line 2 of labels.csv is 'n/a'"),
-        (table('{"choices":["cat","dog"]}'), "a piece of something larger"),
-        (table('{"cat": 2, "dog": 1}'), "a piece of something larger"),
+        (table('{"choices":["cat","dog"'), "a piece of something larger"),
+        (table('{"cat": 2, "dog": 1}'), "--layout columns if its keys are classes"),
         ("image_id,name,label\n1,A,x\n1,B,y\n2,A,x\n", "could be about 'name' or 'image_id'"),
         ('image,label\na,"tench, Tinca"\na,eel\n', "one vote or several"),
         ("name,class,value\na,cat,1\na,dog,0\n", "even where 'value' is 0"),

@@ -18,7 +18,7 @@ def add_input(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "input",
         type=Path,
-        help="the candidates: CSV, TSV, JSONL, Parquet, xlsx, npz, npy, pt or mat",
+        help="the candidates: CSV, TSV, JSON, JSONL, Parquet, xlsx, npz, npy, pt or mat",
     )
     group = parser.add_argument_group("reading the input (an error says when one is needed)")
     for name, declared in options_of(ReadOptions).items():
@@ -31,5 +31,8 @@ def read_input(arguments: argparse.Namespace) -> Source:
     options = ReadOptions(**{name: getattr(arguments, name) for name in options_of(ReadOptions)})
     source = read_source(arguments.input, options)
     rows, classes = source.sets.shape
-    say(f"{arguments.input}: {rows} examples, {classes} classes; {', '.join(source.found)}")
+    gaps = f" ({count} without a label)" if (count := rows - len(source.sets.labelled)) else ""
+    say(f"{arguments.input}: {rows} examples{gaps}, {classes} classes; {', '.join(source.found)}")
+    for text in source.warnings:  # now, and not after the wait
+        say(f"warning: {text}")
     return source

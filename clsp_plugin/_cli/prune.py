@@ -43,8 +43,11 @@ def _prune(arguments: argparse.Namespace) -> None:
     source = read_input(arguments)
     if source.sets.sizes.max() == 1 and not settings.restore:
         raise ClspError(
-            "As it was read, every set has one label, so there is nothing to prune. If that is "
-            "wrong, give --separator, --candidates-in, or for votes --names-in."
+            "As it was read, every set has one label, so there is nothing to prune."
+            + (
+                source.if_single
+                or " If that is wrong, give --separator, --candidates-in, or for votes --names-in."
+            )
         )
     if arguments.extractor is not None and source.images is not None and not arguments.features:
         source.features = None
@@ -53,6 +56,7 @@ def _prune(arguments: argparse.Namespace) -> None:
             f"Found neither features nor images for {arguments.input}. Give a folder with "
             "--images, a file with --features, or the input's own columns with --features-in."
         )
+    already_said = list(source.warnings)
     if arguments.input.stem.endswith(".pruned"):
         source.warnings.append(
             f"{arguments.input.name} looks like an earlier result, and the losses of two prunings "
@@ -66,7 +70,7 @@ def _prune(arguments: argparse.Namespace) -> None:
         true_labels=source.true_labels,
         class_names=source.classes.names,
     )
-    context = Context(row_names=source.names, classes=source.classes)
+    context = Context(row_names=source.names, classes=source.classes, allows_gaps=True)
     done = pipeline.run(data, settings, context, warnings=source.warnings)
     summary = summarize(
         done,
@@ -75,7 +79,8 @@ def _prune(arguments: argparse.Namespace) -> None:
         command=["clsp", *sys.argv[1:]],
     )
     save_run(folder, done, summary, lambda file: source.write(file, done.result.after))
-    for line in describe(summary):
+    further = [text for text in summary["warnings"] if text not in already_said]
+    for line in describe(summary | {"warnings": further}):
         say(line)
     print(folder / output, folder / REPORT, sep="\n")
 

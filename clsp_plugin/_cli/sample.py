@@ -35,8 +35,11 @@ def run(arguments: argparse.Namespace) -> int:
         )
     source = read_input(arguments)
     goal = {"max_error": arguments.max_error, "confidence": arguments.confidence}
-    rows = sample_to_verify(len(source.sets), arguments.size, seed=arguments.seed, **goal)
-    require_enough(len(source.sets), len(rows), **goal)
+    labelled = source.sets.labelled
+    rows = labelled[
+        sample_to_verify(len(labelled), arguments.size, seed=arguments.seed, **goal)
+    ].tolist()
+    require_enough(len(labelled), len(rows), **goal)
     write_sample(arguments.out, source, rows)
     for message in about_budget(arguments.max_error):
         say(f"warning: {message}")

@@ -43,6 +43,9 @@ class Option:
     replaced_by: str | None = None
     """An option beside which it has no effect."""
 
+    repeats: bool = False
+    """It may be given several times, and its value is then a list."""
+
     @property
     def is_switch(self) -> bool:
         """On a command line it takes no value."""
@@ -52,7 +55,8 @@ class Option:
         """For argparse's add_argument."""
         if self.is_switch:
             return {"action": "store_const", "const": True, "help": self.help}
-        return {"type": self.parse, "metavar": self.metavar, "help": self.help}
+        action = "append" if self.repeats else "store"
+        return {"action": action, "type": self.parse, "metavar": self.metavar, "help": self.help}
 
 
 def option(default: Any, parse: Callable[[str], Any], metavar: str, text: str, **more: Any) -> Any:

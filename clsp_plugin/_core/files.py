@@ -5,7 +5,7 @@ import uuid
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -66,12 +66,23 @@ def read_array(path: Path, name: str) -> NDArray[Any]:
     return arrays[name]
 
 
+def _allowing_numpy_numbers(torch: Any) -> AbstractContextManager[Any]:
+    """CIFAR-10N keeps numpy arrays in a .pt. Those of objects stay forbidden."""
+    if torch.__version__ < "2.6":  # it compares as a version
+        return nullcontext()
+    rebuild = np.empty(0).__reduce__()[0]
+    names = [(rebuild, f"numpy.{core}.multiarray._reconstruct") for core in ("core", "_core")]
+    types = {type(np.dtype(code)) for code in "?bBhHiIlLqQefd"}
+    return torch.serialization.safe_globals([*names, np.ndarray, np.dtype, *types])
+
+
 def read_torch(path: Path) -> Any:
     """Tensors and plain containers from torch.save. Anything that would run code is refused."""
     import torch
 
     try:
-        return torch.load(path, map_location="cpu", weights_only=True)
+        with _allowing_numpy_numbers(torch):
+            return torch.load(path, map_location="cpu", weights_only=True)
     except OSError as error:
         raise ClspError(f"Cannot read {path}: {error.strerror or error}.") from error
     except Exception as error:  # a damaged pickle can raise anything

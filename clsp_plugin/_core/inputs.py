@@ -1,7 +1,6 @@
 """Turn what users pass into checked numpy arrays, without touching the originals."""
 
-import warnings
-from collections.abc import Collection, Set
+from collections.abc import Collection, Mapping, Set
 from contextlib import suppress
 from numbers import Integral
 from typing import Any
@@ -9,14 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import ClspError, ClspWarning, name_rows
+from .errors import ClspError, name_rows
 from .sets import Sets
+from .voters import MAX_CLASSES, as_votes, looks_like_class_numbers, zero_may_be_no_vote
 
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 
-MAX_CLASSES = 1_000_000
+# What stands for the true label of a row that has none in the user's file.
+UNKNOWN = -1
+# Sparse features are made dense. Beyond this many cells, they may be no sparser than this.
+_MANY_CELLS, _LEAST_DENSITY = 60_000_000, 1 / 500
 
 
 def to_numpy(value: Any) -> NDArray[Any]:
@@ -46,6 +49,10 @@ def _numeric_matrix(value: Any, what: str, shape: str) -> NDArray[Any]:
         raise ClspError(f"The {what} must be real numbers, but their type is {array.dtype}.")
     if array.ndim != 2 or 0 in array.shape:
         raise ClspError(f"The {what} must be a non-empty {shape} array, got shape {array.shape}.")
+    return array
+
+
+def _finite(array: NDArray[Any], what: str) -> NDArray[Any]:
     if array.dtype.kind == "f":
         _require_finite(what, np.flatnonzero(~np.isfinite(array).all(axis=1)))
     return array
@@ -58,8 +65,24 @@ def _require_finite(what: str, bad_rows: Ints) -> None:
         )
 
 
+def dense_features(features: Any) -> Any:
+    """A large sparse matrix loses its empty columns, which change no distance."""
+    if not hasattr(features, "tocoo") or np.prod(features.shape, dtype=float) <= _MANY_CELLS / 4:
+        return to_numpy(features) if hasattr(features, "tocoo") else features
+    entries = features.tocoo()
+    used, columns = np.unique(entries.col, return_inverse=True)
+    shape = features.shape[0], max(len(used), 1)
+    if (cells := shape[0] * shape[1]) > _MANY_CELLS and entries.nnz < _LEAST_DENSITY * cells:
+        raise ClspError(
+            f"The sparse features have {shape[0]:,} rows and {shape[1]:,} columns in use, which is "
+            "past the limit for a matrix this empty. Reduce them to a few hundred columns first, "
+            "as with scikit-learn's TruncatedSVD."
+        )
+    return type(entries)((entries.data.astype(np.float32), (entries.row, columns)), shape).toarray()
+
+
 def as_features(features: Any, rows: int) -> NDArray[Any]:
-    array = _numeric_matrix(features, "features", "(n, d)")
+    array = _finite(_numeric_matrix(dense_features(features), "features", "(n, d)"), "features")
     require_length("feature rows", len(array), rows)
     if not array.any():
         raise ClspError("The features are all zero. Recompute them.")
@@ -76,22 +99,20 @@ def require_length(what: str, length: int, rows: int) -> None:
 
 def as_sets(candidates: Any, classes: int = 0, *, allow_empty: bool = False) -> Sets:
     """Label lists give at least `classes` columns. Sparse input is never made dense."""
+    if isinstance(candidates, Mapping) and set(candidates) == set(range(len(candidates))):
+        candidates = [candidates[row] for row in range(len(candidates))]
     if isinstance(candidates, Sets):
         sets = candidates
     elif _is_label_lists(candidates):
         sets = _from_label_lists(candidates, classes)
-    elif hasattr(candidates, "tocsr"):
-        sets = _from_sparse(candidates)
     else:
-        matrix = _numeric_matrix(candidates, "candidates", "(n, C)")
-        if looks_like_label_numbers(matrix):
-            warnings.warn(
-                f"The candidates were read as a matrix of {matrix.shape[1]} classes, but look like "
-                "class numbers. If they are, pass lists without padding, as from .tolist().",
-                ClspWarning,
-                stacklevel=3,
+        matrix = _candidate_matrix(candidates)
+        if looks_like_class_numbers(matrix):
+            raise ClspError(
+                "The candidates look like class numbers, with a column per voter. If they are, "
+                'pass layout="voters" to prune. If each column is a class, pass candidates > 0.'
             )
-        sets = Sets.of(matrix)
+        sets = of_class_columns(matrix)
     if not allow_empty and len(empty := np.flatnonzero(sets.sizes == 0)):
         raise ClspError(
             f"The candidate set is empty in {name_rows(empty)}. Drop those rows, or give them "
@@ -100,19 +121,41 @@ def as_sets(candidates: Any, classes: int = 0, *, allow_empty: bool = False) -> 
     return sets
 
 
-def looks_like_label_numbers(matrix: NDArray[Any]) -> bool:
-    """Labels do not repeat within a row, except as padding at its end. Counts of votes do."""
-    if matrix.dtype.kind not in "iu" or matrix.max() < 2:
-        return False
-    some = matrix[:10_000].astype(np.int64)
-    if len(some) > 1 and np.ptp(some.sum(axis=1)) == 0:
-        return False
-    rising = np.sort(some, axis=1)
-    repeated = rising[:, 1:][rising[:, 1:] == rising[:, :-1]]
-    return any(
-        (repeated == pad).all() and ((some[:, :-1] == pad) <= (some[:, 1:] == pad)).all()
-        for pad in {0, -1, int(some.min())}
-    )
+def _candidate_matrix(candidates: Any) -> Any:
+    if not hasattr(candidates, "tocsr"):
+        return _numeric_matrix(candidates, "candidates", "(n, C)")
+    if candidates.shape[-1] > MAX_CLASSES:
+        raise ClspError(
+            f"The candidates have {candidates.shape[-1]:,} classes, past the limit of "
+            f"{MAX_CLASSES:,}. Number the classes that occur from 0."
+        )
+    return candidates
+
+
+def of_class_columns(matrix: Any) -> Sets:
+    """The positive entries, whatever they look like."""
+    is_sparse = hasattr(matrix, "tocsr")
+    return _from_sparse(matrix) if is_sparse else Sets.of(_finite(matrix, "candidates"))
+
+
+def in_layout(candidates: Any, layout: str | None, first_label: int | None) -> Any:
+    """The candidates of `prune`, whose caller may have said what their columns are."""
+    if first_label not in (None, 0, 1) or (first_label is not None and layout != "voters"):
+        raise ClspError('first_label must be 0 or 1, and needs layout="voters".')
+    if layout is None:
+        return candidates
+    if layout == "columns":
+        return as_sets(of_class_columns(_candidate_matrix(candidates)))
+    if layout != "voters":
+        raise ClspError(f'layout must be "voters" or "columns", got {layout!r}.')
+    matrix = _numeric_matrix(_candidate_matrix(candidates), "candidates", "(n, voters)")
+    if first_label is None and zero_may_be_no_vote(matrix):
+        raise ClspError(
+            "0 could be a class, or stand for no vote. Pass first_label=0 if it is a class, or "
+            "first_label=1 if it is no vote."
+        )
+    votes = as_votes(matrix, first_label or 0)
+    return votes.as_sets((len(matrix), int(votes.labels.max()) + 1))
 
 
 def _from_sparse(matrix: Any) -> Sets:
@@ -137,6 +180,8 @@ def _is_label_lists(candidates: Any) -> bool:
         raise ClspError("Each row of the candidates must be a list of labels, like [[0, 2], [1]].")
     if any(isinstance(row, Set) for row in candidates) or len({len(r) for r in candidates}) > 1:
         return True
+    if any(_is_nested(row) for row in candidates):
+        return True
     table = np.array([to_numpy(row) for row in candidates])
     if table.dtype.kind in "bf" and table.size:
         return False
@@ -152,15 +197,36 @@ def _is_label_lists(candidates: Any) -> bool:
 
 def _from_label_lists(lists: Any, classes: int) -> Sets:
     lists = [row.tolist() if hasattr(row, "tolist") else row for row in lists]
+    lists = [_joined(row) if _is_nested(row) else row for row in lists]
     bad = [i for i, row in enumerate(lists) if not _holds_class_numbers(row)]
     if bad:
         raise ClspError(
             f"Labels must be whole numbers from 0 to {MAX_CLASSES - 1}, but see {name_rows(bad)}: "
             f"{lists[bad[0]]!r}. Number the classes first."
+            + ' If -1 stands for no vote, pass layout="voters".'
+            * ("-1" in repr(lists[bad[0]]))
         )
     labels = np.array([label for row in lists for label in row], dtype=np.int64)
     rows = np.repeat(np.arange(len(lists)), [len(row) for row in lists])
     return Sets.of_pairs(rows, labels, (len(lists), max(classes, int(labels.max(initial=0)) + 1)))
+
+
+def _is_nested(row: Any) -> bool:
+    """A set per annotator."""
+    first = next(iter(row), None) if isinstance(row, list | tuple) else None
+    return isinstance(first, list | tuple | Set) or bool(getattr(first, "ndim", 0))
+
+
+def _joined(sets: Any) -> list[Any]:
+    lists = [one.tolist() if hasattr(one, "tolist") else one for one in sets]
+    if any(
+        isinstance(one, list) and len(one) > 2 and set(map(str, one)) <= {"0", "1"} for one in lists
+    ):
+        raise ClspError(
+            "The annotators' sets look like rows of 0 and 1, and not like lists of labels. Join "
+            "them into one (n, C) matrix, as with numpy.any(candidates, axis=1)."
+        )
+    return [label for one in lists for label in (one if isinstance(one, Collection) else [one])]
 
 
 def _holds_class_numbers(row: Any) -> bool:
@@ -169,7 +235,7 @@ def _holds_class_numbers(row: Any) -> bool:
     )
 
 
-def as_labels(labels: Any, shape: tuple[int, ...]) -> Ints:
+def as_labels(labels: Any, shape: tuple[int, ...], *, allow_unknown: bool = False) -> Ints:
     """Class numbers, from numbers of any type or from a one-hot matrix."""
     rows, classes = shape
     array = to_numpy(labels)
@@ -183,7 +249,8 @@ def as_labels(labels: Any, shape: tuple[int, ...]) -> Ints:
             f"{array.shape} and type {array.dtype}."
         )
     require_length("true labels", len(array), rows)
-    if len(bad := np.flatnonzero(~((array >= 0) & (array < classes) & (array == array.round())))):
+    is_class = (array >= 0) & (array < classes) & (array == array.round())
+    if len(bad := np.flatnonzero(~is_class & ~(allow_unknown & (array == UNKNOWN)))):
         raise ClspError(
             f"True labels must be whole numbers from 0 to {classes - 1}, but see "
             f"{name_rows(bad)}: {array[bad[0]]}. Subtract 1 if they count from 1."

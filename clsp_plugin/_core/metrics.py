@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .errors import ClspError, name_rows
-from .inputs import Ints, Mask, as_labels, as_sets
+from .inputs import UNKNOWN, Ints, Mask, as_labels, as_sets
 from .sets import Sets
 
 
@@ -24,11 +24,17 @@ class Scores:
 
 def removed_share(sets: Sets, kept: Mask) -> float:
     """Beta, which needs no true labels."""
-    return int(np.count_nonzero(~kept)) / max(len(kept) - len(sets), 1)
+    return int(np.count_nonzero(~kept)) / max(len(kept) - len(sets.labelled), 1)
+
+
+def scored_rows(sets: Sets, true_labels: Ints) -> int:
+    """Those that have both candidates and a true label."""
+    return int(np.count_nonzero(true_labels[sets.labelled] != UNKNOWN))
 
 
 def score(sets: Sets, kept: Mask, true_labels: Ints) -> Scores:
-    alpha = int(np.count_nonzero(sets.are_true(true_labels) & ~kept)) / len(sets)
+    lost = int(np.count_nonzero(sets.are_true(true_labels) & ~kept))
+    alpha = lost / max(scored_rows(sets, true_labels), 1)
     beta, precision = removed_share(sets, kept), 1 - alpha
     return Scores(alpha, beta, 1.25 * precision * beta / (0.25 * precision + beta) if beta else 0.0)
 

@@ -119,7 +119,8 @@ class PruneResult:
         return self.after
 
     def _sizes(self) -> str:
-        return f"{self.before.sizes.mean():.2f} -> {self.after.sizes.mean():.2f}"
+        rows = len(self.before.labelled)
+        return f"{len(self.before.rows) / rows:.2f} -> {len(self.after.rows) / rows:.2f}"
 
     def _error(self) -> str:
         known = f"{self.estimated_error:.2%}, at worst {self.worst_error:.2%}"

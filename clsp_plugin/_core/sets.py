@@ -61,6 +61,11 @@ class Sets:
         """Row i's candidates are those from starts[i] up to starts[i + 1]."""
         return np.append(0, np.cumsum(self.sizes))
 
+    @cached_property
+    def labelled(self) -> NDArray[np.intp]:
+        """The rows that have a candidate. Those that have none count towards no rate."""
+        return np.flatnonzero(self.sizes)
+
     def span(self, block: slice) -> slice:
         """The candidates of a slice of rows."""
         return slice(self.starts[block.start], self.starts[block.stop])
@@ -79,8 +84,9 @@ class Sets:
         return Sets.of_pairs(np.append(self.rows, rows), np.append(self.labels, labels), self.shape)
 
     def largest(self, values: NDArray[Any]) -> NDArray[np.intp]:
-        """For each row, the place of its first candidate with the largest value."""
-        places = np.flatnonzero(values == np.maximum.reduceat(values, self.starts[:-1])[self.rows])
+        """For each labelled row, the place of its first candidate with the largest value."""
+        most = np.maximum.reduceat(values, self.starts[self.labelled])
+        places = np.flatnonzero(values == most.repeat(self.sizes[self.labelled]))
         return places[np.diff(self.rows[places], prepend=-1) > 0]
 
     def normalized(self, weights: NDArray[Any]) -> NDArray[Any]:

@@ -3,11 +3,13 @@
 A file that cannot be used raises ValueError, whose text is the reason in a few words.
 """
 
+import io
 import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -16,6 +18,7 @@ from .pixels import Pixels, to_uint8
 
 MAX_PIXELS = 150_000_000
 MAX_BYTES = 2_000_000_000
+_PNG = b"\x89PNG\r\n\x1a\n"
 
 File = str | os.PathLike[str]
 
@@ -27,7 +30,7 @@ def file_bytes(file: File) -> bytes:
 
 def read_photo(file: File, side: int | None = None) -> Pixels:
     """With `side`, a JPEG is decoded at the smallest scale that leaves both sides that long."""
-    with _reasons(), _checked(file).open("rb") as stream, Image.open(stream) as image:
+    with _reasons(), _checked(file).open("rb") as stream, Image.open(_lean(stream)) as image:
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         if image.format == "EPS":  # Pillow would run it through Ghostscript
@@ -37,6 +40,20 @@ def read_photo(file: File, side: int | None = None) -> Pixels:
         if image.mode == "F" or (image.mode == "I" and image.format not in ("PNG", "PPM")):
             return _from_32_bits(_upright(image))
         return _plain(_reveal(_upright(image)))
+
+
+def _lean(stream: BinaryIO) -> BinaryIO:
+    """A PNG without its large texts and profiles, which Pillow would refuse and we do not need."""
+    if stream.read(len(_PNG)) != _PNG:
+        stream.seek(0)
+        return stream
+    parts = [_PNG]
+    while head := stream.read(8):
+        chunk = head + stream.read(min(int.from_bytes(head[:4], "big") + 4, MAX_BYTES))
+        # A chunk is deflated at most about a thousandfold, and Pillow allows a megabyte.
+        if head[4:] not in (b"tEXt", b"zTXt", b"iTXt", b"iCCP") or len(chunk) < 1000:
+            parts.append(chunk)
+    return io.BytesIO(b"".join(parts))
 
 
 def from_pil(image: Image.Image) -> Pixels:

@@ -25,7 +25,7 @@ class Spelling:
                 if label in places:
                     self._items[places[label]][item] += 1
         self._are_numbers = all(as_number(label) is not None for label in places)
-        self._model = next(cell for cell in cells if cell.items)
+        self._model = next(cell for cell in cells if any(cell.labels))
         glues = Counter(cell.frame[1] for cell in cells if cell.frame and len(cell.items) > 1)
         self._glue = glues.most_common(1)[0][0] if glues else ", "
 
@@ -52,13 +52,13 @@ def add_votes(edits: Edits, table: Table, added: dict[int, int], spelling: Spell
     """`added` has a label for some rows. It gets a voter of its own, so no real vote changes."""
     columns = edits.label_columns
     votes = {row: spelling.alone(label) for row, label in added.items()}
-    sample = next(value for value in table.column(columns[0]) if as_text(value))
+    sample = next(value for column in columns for value in table.column(column) if as_text(value))
     if isinstance(sample, int | float):
         votes = {row: type(sample)(float(vote)) for row, vote in votes.items()}
     if len(columns) > 1:
         edits.new_heading = _next_heading(table.header, table.header[columns[-1]])
-        for row, vote in votes.items():
-            edits.cells.setdefault(row, {})[len(table.header)] = vote
+        for row in votes if edits.no_vote is None else range(len(table.lines)):
+            edits.cells.setdefault(row, {})[len(table.header)] = votes.get(row, edits.no_vote)
         return
     voter, marks = table.find(None, headings.VOTERS), {}
     if voter is not None:

@@ -3,7 +3,7 @@
 import ast
 import json
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -11,7 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.errors import ClspError
-from .text import as_number, as_text, fold, undefused
+from . import doubts
+from .doubts import UNSURE
+from .nested import Nested, as_nested, require_one_question
+from .options import ReadOptions
+from .text import as_text, fold, undefused
 
 # The last three are the comma, semicolon and enumeration comma of Chinese and Japanese.
 SEPARATORS = ",;|\uff0c\uff1b\u3001"
@@ -28,18 +32,25 @@ _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _QUOTED = rf"(?<![^\s{SEPARATORS}])(?:np\.str_\()?(?:{_STRING})\)?(?![^\s{SEPARATORS}])"
 # As numpy 2 prints the items of a list.
 _NUMPY_SCALAR = re.compile(r"np\.\w+\((.*)\)", re.S)
-# From this many times on, two words that are never apart are taken for one name.
-_FEWEST_COINCIDENCES = 4
+_SCORED = re.compile(
+    r"(.*?\S)\s*(?:([:=(\[#@|])|\s|_(?=0?\.))\s*([-+]?\d*\.?\d+)(%?)\s*[)\]]?", re.S
+)
+# Stands in for the words that part labels, while a cell is split.
+_CUT = "\x1f"
 
 
 class Cell(NamedTuple):
     labels: list[str]
+    """Empty for an item that is no label."""
     items: list[Any]
     """The labels as they were written."""
     frame: tuple[str, str, str] | None = None
     """What came before, between and after them. None for a real list."""
+    nested: Nested | None = None
 
     def holding(self, items: list[Any]) -> Any:
+        if self.nested:
+            return self.nested.holding(items)
         if self.frame is None:
             return items
         opening, glue, closing = self.frame
@@ -48,45 +59,99 @@ class Cell(NamedTuple):
 
 
 def split_cells(
-    values: Sequence[Any], separator: str | None, phrases: Collection[str], *, single: bool
+    values: Sequence[Any], options: ReadOptions, phrases: Collection[str], *, single: bool
 ) -> list[Cell]:
     """`phrases` are known class names. With `single`, a cell is expected to hold one label."""
-    texts = Counter(as_text(value) for value in values if not _is_list(value))
+    texts = Counter(as_text(value) for value in values if not _is_whole(value))
+    nested = {text: one for text in texts if (one := as_nested(text, options.layout))}
+    known = {fold(phrase) for phrase in (*phrases, *UNSURE, *options.renamed_labels())}
+    plain = Counter({text: count for text, count in texts.items() if text not in nested})
+    # Beside {"choices": [...]}, Label Studio writes a single choice as it is.
+    cells = _split_texts(plain, "none" if nested else options.separator, known, single)
+    cells |= {text: _of_nested(one) for text, one in nested.items()}
+    cells = _without_scores(cells, known)
+    found = [_of_whole(v, options.layout) if _is_whole(v) else cells[as_text(v)] for v in values]
+    require_one_question([cell.nested for cell in found if cell.nested])
+    return found
+
+
+def _split_texts(
+    texts: Counter[str], separator: str | None, known: set[str], single: bool
+) -> dict[str, Cell]:
     parts = {text: _peel(text) for text in texts}
-    known = {fold(phrase) for phrase in phrases}
-    if separator is None:
-        chosen = _find_separator(parts.values(), known, single) or SPACE * (not single)
-    else:
+    if separator is not None:
         chosen = {"space": SPACE, "none": "", "tab": "\t"}.get(separator, separator)
-    stops = re.escape(chosen).replace(re.escape(SPACE), r"\s")
+        return _split_at(chosen, parts, known)
+    chosen = _find_separator(parts.values(), known, single) or SPACE * (not single)
+    cells = _split_at(chosen, parts, known)
+    labels = {label for cell in cells.values() for label in cell.labels}
+    if chosen == SPACE:
+        unquoted = (text for text in texts if not re.search(_QUOTED, parts[text][1]))
+        rows = [([x for x in cells[t].labels if fold(x) not in UNSURE], texts[t]) for t in unquoted]
+        if pair := doubts.inseparable_words(rows, known):
+            if len(labels) > len(texts):  # fewer phrases than words: they are never recombined
+                return _split_at("", parts, known)
+            raise ClspError(
+                f"{pair!r} could be one class or two. List the classes in --classes. Or say "
+                "--separator none if each cell is one label, or --separator space if each word is."
+            )
+        doubts.refuse_joining_words(rows, known)
+    _refuse_fragments(label for label in labels if fold(label) not in known)
+    doubts.refuse_joined_names(labels, known, chosen)
+    return cells
+
+
+def _split_at(
+    separator: str, parts: dict[str, tuple[str, str, str]], known: set[str]
+) -> dict[str, Cell]:
+    """Two or more letters in a row are a word. Any other character parts labels by itself."""
+    words = re.findall(r"[^\W\d_]{2,}", separator)
+    stops = re.escape(re.sub(r"[^\W\d_]{2,}", _CUT, separator)).replace(re.escape(SPACE), r"\s")
     bare = rf"[^\s{stops}](?:[^{stops}]*[^\s{stops}])?" if stops else r".+"
     pattern = re.compile(rf"{_QUOTED}|{bare}", re.S)
-    longest = max((name.count(" ") + 1 for name in known), default=1)
-    cells = {text: _split(*parts[text], pattern, known, longest) for text in texts}
-    labels = {label for cell in cells.values() for label in cell.labels}
-    if separator is None:
-        _refuse_fragments(label for label in labels if fold(label) not in known)
-        if chosen == SPACE:
-            plain_cells = (
-                (cells[text], n)
-                for text, n in texts.items()
-                if not re.search(_QUOTED, parts[text][1])
-            )
-            _refuse_split_names([(cell.labels, count) for cell, count in plain_cells], known)
-        else:
-            _refuse_joined_names(labels, known)
-    return [_of_list(value) if _is_list(value) else cells[as_text(value)] for value in values]
+    joining = re.compile(rf"(?<=\s)(?:{'|'.join(words)})(?=\s)", re.I) if words else None
+    longest = max(name.count(" ") + 1 for name in known)
+    starts = {re.split(rf"[ {stops}]", name)[0] for name in known}
+
+    def spans(inner: str) -> list[tuple[int, int]]:
+        cut = joining.sub(lambda word: _CUT * len(word[0]), inner) if joining else inner
+        return [match.span() for match in pattern.finditer(cut)]
+
+    return {
+        text: _split(*part, spans(part[1]), known, starts, longest) for text, part in parts.items()
+    }
 
 
-def _is_list(value: Any) -> bool:
-    return isinstance(value, list | tuple | np.ndarray)
+def _without_scores(cells: dict[str, Cell], known: set[str]) -> dict[str, Cell]:
+    """As in cat:0.8. A whole number could be part of the name, unless the classes are listed."""
+    labels = {x for cell in cells.values() for x in cell.labels if fold(x) not in known}
+    scored = {x: found for x in labels if len(x) < 200 and (found := _SCORED.fullmatch(x))}
+    marked = [found for found in scored.values() if found[2] in (":", "=", "(")]
+    stems = Counter(found[1] for found in marked if "." in found[3] or found[4])
+    are_scores = sum(count > 1 for count in stems.values()) > 1
+    names = {
+        label: found[1] if float(found[3]) > 0 else ""
+        for label, found in scored.items()
+        if fold(found[1]) in known or (are_scores and found[2] in (":", "=", "("))
+    }
+    return {t: c._replace(labels=[names.get(x, x) for x in c.labels]) for t, c in cells.items()}
 
 
-def _of_list(value: Any) -> Cell:
-    items = [item for item in getattr(value, "tolist", lambda: value)() if as_text(item)]
-    if nested := [item for item in items if isinstance(item, list | dict)]:
-        raise ClspError(f"A label must be a name or a number, not {str(nested[0])[:60]}.")
-    return Cell([as_text(item) for item in items], items)
+def _is_whole(value: Any) -> bool:
+    """Not text, but a real list or object."""
+    return isinstance(value, list | tuple | dict | np.ndarray)
+
+
+def _of_whole(value: Any, layout: str | None) -> Cell:
+    items = list(value.tolist()) if isinstance(value, np.ndarray) else value
+    if nested := as_nested(items, layout):
+        return _of_nested(nested)
+    return Cell([as_text(item) for item in items], list(items))
+
+
+def _of_nested(nested: Nested) -> Cell:
+    items = nested.items()
+    return Cell([as_text(item) for item in items], items, nested=nested)
 
 
 def _peel(text: str) -> tuple[str, str, str]:
@@ -124,13 +189,23 @@ def _find_separator(parts: Iterable[tuple[str, str, str]], known: set[str], sing
 
 
 def _split(
-    opening: str, inner: str, closing: str, pattern: re.Pattern[str], known: set[str], longest: int
+    opening: str,
+    inner: str,
+    closing: str,
+    words: list[tuple[int, int]],
+    known: set[str],
+    starts: set[str],
+    longest: int,
 ) -> Cell:
-    words, spans = [match.span() for match in pattern.finditer(inner)], []
-    while words:
-        runs = ((words[0][0], end) for _, end in reversed(words[1:longest]))
-        spans.append(next((run for run in runs if fold(inner[slice(*run)]) in known), words[0]))
-        words = [word for word in words if word[0] >= spans[-1][1]] if longest > 1 else words[1:]
+    """Words that together spell a known name stay together."""
+    spans: list[tuple[int, int]] = []
+    for place, word in enumerate(words):
+        if not spans or word[0] >= spans[-1][1]:
+            # Only a name's first word starts a search, which keeps long sets quick.
+            may_start = fold(inner[slice(*word)]).partition(" ")[0] in starts
+            runs = ((word[0], end) for _, end in words[place + 1 : place + longest][::-1])
+            joined = (run for run in runs if fold(inner[slice(*run)]) in known)
+            spans.append(next(joined, word) if may_start else word)
     glue = inner[spans[0][1] : spans[1][0]] if len(spans) > 1 else ""
     items = [inner[slice(*span)] for span in spans if _label(inner[slice(*span)])]
     return Cell([_label(item) for item in items], items, (opening, glue, closing))
@@ -152,33 +227,4 @@ def _refuse_fragments(labels: Iterable[str]) -> None:
             raise ClspError(
                 f"{label[:60]!r} looks like a piece of something larger, not a label. Write each "
                 "set as a plain list, or say what parts the labels with --separator."
-            )
-
-
-def _refuse_split_names(rows: list[tuple[list[str], int]], known: set[str]) -> None:
-    after: dict[str, Counter[str | None]] = defaultdict(Counter)
-    before: dict[str, Counter[str | None]] = defaultdict(Counter)
-    for labels, count in rows:
-        words = [None, *map(fold, labels), None]
-        for previous, word, following in zip(words, words[1:], words[2:], strict=False):
-            after[str(word)][following] += count
-            before[str(word)][previous] += count
-    for word in sorted(after.keys() - known):
-        for beside, form in ((after[word], "{0} {1}"), (before[word], "{1} {0}")):
-            other, times = beside.most_common(1)[0]
-            inseparable = other and len(beside) == 1 and times >= _FEWEST_COINCIDENCES
-            if inseparable and as_number(word) is None:
-                raise ClspError(
-                    f"{word!r} only ever appears in {form.format(word, other)!r}, which could be "
-                    "one class or two. List the classes in --classes, or say --separator space."
-                )
-
-
-def _refuse_joined_names(labels: set[str], known: set[str]) -> None:
-    names = set(map(fold, labels))
-    for name in sorted(names - known):
-        if " " in name and names.issuperset(name.split()):
-            raise ClspError(
-                f"{name!r} could be one class or several. Say what parts the labels with "
-                "--separator (', ' means commas and spaces), or list the classes in --classes."
             )

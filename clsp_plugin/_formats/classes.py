@@ -2,16 +2,20 @@
 
 import difflib
 import heapq
+import re
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from .._core.errors import ClspError, listing, suggest
-from .._core.inputs import MAX_CLASSES
+from .._core.voters import MAX_CLASSES
+from .doubts import refuse_odd_classes
 from .text import as_number, as_text, fold, plain, read_text
 
 _MOST_COMPARED = 50
+_MOST_UNUSED = 5000
 
 # Says where in the file a label first appears.
 Locate = Callable[[str], str]
@@ -94,11 +98,17 @@ def distinct(names: list[str], where: str) -> list[str]:
 
 def discover(counts: Counter[str], first: int | None, locate: Locate) -> tuple[Classes, list[str]]:
     """The classes of a file that lists none, and warnings about them."""
+    refuse_odd_classes(counts)
     numeric = sum(count for label, count in counts.items() if as_number(label) is not None)
     if 2 * numeric > counts.total():
         classes = _counted(counts, first, locate)
-        unused = f"Only {len(counts)} of the label numbers up to {classes.names[-1]} are used."
-        return classes, [f"{unused} Check the largest."] * (2 * len(counts) < len(classes.names))
+        largest = max(counts, key=lambda label: _whole(label) or 0)
+        if 2 * len(counts) >= (_whole(largest) or 0) + 1 - (classes.first or 0):
+            return classes, []
+        return classes, [
+            f"Only {len(counts)} of the label numbers up to {largest} are used. Check that one, in "
+            f"{locate(largest)}."
+        ]
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for label, count in counts.items():
         spellings[fold(label)][label] += count
@@ -124,6 +134,10 @@ def _lookalikes(counts: dict[str, int]) -> list[str]:
         # Names such as class11 and class12 are alike on purpose.
         if not any(map(str.isdigit, name)):
             close = difflib.get_close_matches(name, commoner, n=1, cutoff=0.8)
+            close = (
+                close
+                or [x for x in re.split(r"\W+", name) if counts.get(x, 0) >= 5 * counts[name]][:1]
+            )
             found += [f"{name!r} (beside {other!r})" for other in close]
     return found
 
@@ -135,9 +149,13 @@ def _counted(labels: Collection[str], first: int | None, locate: Locate) -> Clas
         if whole is None or not (first or 0) <= whole < MAX_CLASSES:
             raise ClspError(
                 f"The labels are numbers, which must be whole and from {first or 0} to "
-                f"{MAX_CLASSES - 1:,}, but {locate(label)} has {label[:40]!r}. Correct it, or list "
-                "the labels in --classes if they are names."
+                f"{MAX_CLASSES - 1:,}, but {locate(label)} has {label[:40]!r}. Correct it, "
+                f"or say --ignore-label={shlex.quote(label)} if it stands for no vote, or list the "
+                "labels in --classes if they are names."
             )
         wholes.append(whole)
     first = first_label(wholes, None) if first is None else first
+    # A mistyped number, or numbers that are IDs, must not cost a column each.
+    if max(wholes) > max(_MOST_UNUSED, 10 * len(wholes)):
+        return Classes([str(whole) for whole in sorted(set(wholes))], first, ordered=False)
     return Classes.numbered(max(wholes) + 1 - first, first)

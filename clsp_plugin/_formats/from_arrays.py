@@ -1,31 +1,42 @@
 """Find the candidates and what goes with them among a file's arrays, and their orientation."""
 
+import shlex
+from collections.abc import Callable
+from functools import partial
+from itertools import groupby
+from string import digits
 from typing import Any, BinaryIO
 
 import numpy as np
 import scipy.sparse
 
-from .._core.errors import ClspError
-from .._core.inputs import MAX_CLASSES, as_sets, looks_like_label_numbers, to_numpy
-from .._core.sets import Sets
+from .._core.errors import ClspError, listing
+from .._core.inputs import dense_features, of_class_columns, to_numpy
+from .._core.sets import Sets, row_blocks
+from .._core.voters import MAX_CLASSES, looks_like_class_numbers
+from .additions import RESTORED
 from .arrays import bundle as known
 from .arrays.bundle import ONLY, Bundle
 from .classes import Classes, distinct, first_label
-from .limits import MOST_SET_CELLS, check_cells, check_unpacked
+from .layouts import counted
+from .limits import MOST_SET_CELLS, check_cells, check_count, check_unpacked
 from .options import ReadOptions
 from .source import Source
+from .tables import read_table
 from .text import as_text
 from .truth import add_truth
+from .voter_arrays import VoterMatrix
 
 
 def from_arrays(
     bundle: Bundle, options: ReadOptions, listed: list[str] | None, features: Any, images: Any
 ) -> Source:
     """`features` and `images` are those of other files, if any."""
-    name = bundle.require(options.candidates_in, known.CANDIDATES, "Give --candidates-in.")
-    stored, found = _matrix(bundle, name), []
+    parts, found = _candidate_arrays(bundle, options), []
+    name, has_vectors = parts[0], len(parts) > 1
+    stored = _voter_vectors(bundle, parts) if has_vectors else _matrix(bundle, name)
     key = bundle.find(options.features_in, known.FEATURES)
-    if features is None and key and key != name:
+    if options.features is None and key and key != name:
         features = load_features(bundle, key)
         found.append(f"features in {key!r}")
     if images is None and (key := bundle.find(None, known.IMAGES)):
@@ -33,32 +44,55 @@ def from_arrays(
         found.append(f"images in {key!r}")
     names = bundle.texts(bundle.find(options.names_in, known.NAMES))
     examples = next((len(rows) for rows in (images, names) if rows is not None), None)
-    flipped = _is_class_by_example(stored.shape, examples, features, options.examples_in)
+    examples_in = "rows" if has_vectors else options.examples_in
+    if examples is None and features is None and options.features:  # a table, which is read later
+        examples = len(read_table(options.features, ReadOptions()).lines)
+    flipped = _is_class_by_example(stored.shape, examples, features, examples_in)
     matrix = stored.T if flipped else stored
     if matrix.shape[1] > MAX_CLASSES:
         raise ClspError(
             f"{bundle.path} has {matrix.shape[1]:,} classes; the most is {MAX_CLASSES:,}."
         )
-    sets = as_sets(matrix)
-    if features is not None and len(features) != len(sets) == features.shape[1]:
+    if features is not None and features.shape[0] != matrix.shape[0] == features.shape[1]:
         features = features.T
+    truth_name = bundle.find(options.truth_in, known.TRUE_LABELS)
+    truth = None if truth_name in (None, *parts) else bundle.load(str(truth_name))
+    class_names = listed or bundle.texts(bundle.find(None, known.CLASSES))
+
+    holding: Callable[[Sets], Any]
+    if options.layout == "voters" or has_vectors:
+        voters = VoterMatrix(to_numpy(matrix), options, len(class_names or ()))
+        check_cells(bundle.path, voters.sets.shape, MOST_SET_CELLS)
+        sets, votes, holding, first = voters.sets, voters.votes, voters.holding, voters.first
+        shape = f"{matrix.shape[1]} voters"
+    else:
+        sets, first = _of_class_columns(bundle, matrix, options), options.first_label
+        votes = counted(sets, matrix.tocsr() if scipy.sparse.issparse(matrix) else matrix)
+        holding, shape = (
+            partial(_holding, matrix=matrix, before=sets),
+            "C x n" if flipped else "n x C",
+        )
 
     def write(file: BinaryIO, after: Sets) -> None:
-        pruned = _holding(after, matrix, sets)
-        pruned = pruned.T if flipped else pruned
-        is_sparse = scipy.sparse.issparse(stored)
-        bundle.write(file, name, pruned.asformat(stored.format) if is_sparse else pruned)
+        new = holding(after)
+        if has_vectors:
+            like = bundle.load(name).shape
+            names = [*parts, RESTORED]
+            bundle.write(
+                file, {k: v.reshape(like).copy() for k, v in zip(names, new.T, strict=False)}
+            )
+            return
+        new = new.T if flipped else new
+        bundle.write(file, {name: type(stored)(new) if scipy.sparse.issparse(stored) else new})
 
-    truth_name = bundle.find(options.truth_in, known.TRUE_LABELS)
-    truth = None if truth_name in (None, name) else bundle.load(str(truth_name))
-    class_names = listed or bundle.texts(bundle.find(None, known.CLASSES))
-    classes = _classes(sets.shape[1], class_names, truth, options.first_label)
-    where = "" if name == ONLY else f" in {name!r}"
-    found.insert(0, f"candidates{where} as {'C x n' if flipped else 'n x C'}")
+    classes = _classes(sets.shape[1], class_names, truth, first)
+    where = "" if name == ONLY else f" in {listing([repr(part) for part in parts])}"
+    found.insert(0, f"candidates{where} as {shape}")
     source = Source(
         sets=sets,
         classes=classes,
         write=write,
+        votes=votes,
         names=names,
         features=features,
         images=images,
@@ -77,8 +111,50 @@ def load_features(bundle: Bundle, name: str) -> Any:
             f"The features {name!r} in {bundle.path} have shape {features.shape}, not (n, d). "
             "If they are images, call them 'images'."
         )
-    check_unpacked(bundle.path, features.shape[0] * features.shape[1])
-    return to_numpy(features)
+    if scipy.sparse.issparse(features):
+        return dense_features(features)
+    check_unpacked(bundle.path, 4 * features.size)  # as floats
+    return features
+
+
+def _candidate_arrays(bundle: Bundle, options: ReadOptions) -> list[str]:
+    """One matrix, or a vector per voter."""
+    given = options.candidates_in
+    if given is not None and given not in bundle.names and "," in given:
+        return [bundle.require(name.strip(), (), "") for name in given.split(",")]
+    fix = "Give --candidates-in."
+    numbered = [list(run) for _, run in groupby(sorted(bundle.names), lambda n: n.rstrip(digits))]
+    if len(voters := max(numbered, key=len, default=[])) > 1:
+        fix = f"If each is a voter's, say --candidates-in {shlex.quote(','.join(voters))}."
+    return [bundle.require(given, known.CANDIDATES, fix)]
+
+
+def _voter_vectors(bundle: Bundle, names: list[str]) -> Any:
+    vectors = [to_numpy(bundle.load(name)).squeeze() for name in names]
+    if any(
+        v.ndim != 1 or v.shape != vectors[0].shape or v.dtype.kind not in "iuf" for v in vectors
+    ):
+        shapes = listing([f"{n} {v.shape} {v.dtype}" for n, v in zip(names, vectors, strict=True)])
+        raise ClspError(f"Each voter's array must hold a class number per example. See: {shapes}.")
+    return np.stack(vectors, axis=1)
+
+
+def _of_class_columns(bundle: Bundle, matrix: Any, options: ReadOptions) -> Sets:
+    if options.layout not in (None, "columns") or options.renamed_labels():
+        raise ClspError(
+            f"{bundle.path} holds a matrix, whose layout is columns or voters. --ignore-label and "
+            "--merge-label need --layout voters."
+        )
+    if options.layout is None and looks_like_class_numbers(matrix):
+        raise ClspError(
+            f"The candidates in {bundle.path} look like label numbers. Say --layout voters if each "
+            "column is a voter or a place in a list, with -1 or NaN for none. Say --layout columns "
+            "if each is a class, with counts or weights."
+        )
+    if not scipy.sparse.issparse(matrix):
+        count = sum(np.count_nonzero(matrix[block] > 0) for block in row_blocks(*matrix.shape))
+        check_count(bundle.path, count, "candidates", least=5_000_000, per_byte=50)
+    return of_class_columns(matrix)
 
 
 def _matrix(bundle: Bundle, name: str) -> Any:
@@ -90,11 +166,6 @@ def _matrix(bundle: Bundle, name: str) -> Any:
             + advice
         )
     check_cells(bundle.path, matrix.shape, MOST_SET_CELLS)
-    if isinstance(matrix, np.ndarray) and np.nanmax(matrix) > 1:
-        # MATLAB keeps whole numbers as floats.
-        whole = np.nan_to_num(matrix if len(matrix) >= matrix.shape[1] else matrix.T, nan=-1)
-        if (whole % 1 == 0).all() and looks_like_label_numbers(whole.astype(np.int64)):
-            raise ClspError(f"The candidates in {bundle.path} look like label numbers. {advice}")
     return matrix
 
 
@@ -124,11 +195,15 @@ def _holding(after: Sets, matrix: Any, before: Sets) -> Any:
     is_sparse = scipy.sparse.issparse(matrix)
     old = np.ravel((matrix.tocsr() if is_sparse else matrix)[before.rows, before.labels])
     kept, was_there = before.among(after), after.among(before)
-    # An added label counts as much as the least of its row did.
-    values = np.minimum.reduceat(old, before.starts[:-1])[after.rows]
+    # An added label gets the fewest votes, or else the least weight of its row.
+    least = np.ones(len(before), old.dtype)
+    least[before.labelled] = np.minimum.reduceat(old, before.starts[before.labelled])
+    values = (least if (old * 1.0 % 1).any() else np.full_like(least, old.min()))[after.rows]
     values[was_there] = old[kept]
-    if old.dtype.kind == "f" and np.allclose(np.bincount(before.rows, old), 1, atol=1e-2):
-        changed = np.bincount(before.rows, ~kept) + np.bincount(after.rows, ~was_there) > 0
+    if old.dtype.kind == "f" and np.allclose(
+        np.bincount(before.rows, old)[before.labelled], 1, atol=1e-2
+    ):
+        changed = (before.where(~kept).sizes + after.where(~was_there).sizes) > 0
         shares = values / np.bincount(after.rows, values)[after.rows]
         values = np.where(changed[after.rows], shares, values).astype(old.dtype)
     if is_sparse:
@@ -149,7 +224,7 @@ def _classes(count: int, names: list[str] | None, truth: Any, first: int | None)
     # Unnamed columns are counted as the true labels count them.
     is_numbers = isinstance(truth, np.ndarray) and truth.dtype.kind in "iuf"
     if first is None and is_numbers and truth.squeeze().ndim == 1:
-        first = first_label(np.unique(truth).tolist(), count)
+        first = first_label(np.unique(truth[truth >= 0]).tolist() or [0], count)
     return Classes.numbered(count, first or 0)
 
 
@@ -159,7 +234,7 @@ def _true_labels(truth: Any, source: Source, flipped: bool) -> list[str]:
         values = truth.data if scipy.sparse.issparse(truth) else truth.ravel()
         return [as_text(value) for value in values.tolist()]
     flipped = flipped if shape[0] == shape[1] else truth.shape != shape
-    marked = as_sets(truth.T if flipped else truth, allow_empty=True)
+    marked = of_class_columns(truth.T if flipped else truth)
     labels = [""] * len(marked)
     for row, label in zip(marked.rows.tolist(), marked.labels.tolist(), strict=True):
         labels[row] = source.classes.names[label] if marked.sizes[row] == 1 else ""

@@ -1,60 +1,78 @@
 """Read a table's columns in the roles that they turned out to have."""
 
+import shlex
+from collections import Counter
+from dataclasses import replace
+
 import numpy as np
 
 from .._core.errors import ClspError, listing
 from .._core.inputs import Ints
-from . import layouts
+from . import grouping, layouts
 from .cells import Cell, split_cells
 from .classes import Classes
+from .label_cells import of_label_cells
 from .layouts import Layout
 from .numbers import read_vectors
 from .options import ReadOptions
-from .roles import Roles, find_roles, is_binary
+from .proposals import has_three_states
+from .roles import Roles, find_roles
 from .source import Source
 from .tables import headings
 from .tables.table import Table
-from .text import as_number, plain
+from .text import as_number, as_text
 from .truth import add_truth
 
 
 def from_table(table: Table, options: ReadOptions, listed: list[str] | None) -> Source:
+    listed = listed or table.classes
     roles = find_roles(table, options, listed)
+    first = 0 if table.classes and options.first_label is None else options.first_label
+    options = replace(options, layout=roles.layout, first_label=first)
     layout, where = _find_layout(table, roles, options, listed)
     rows = layout.first_rows
-    if empty := [rows[example] for example in np.flatnonzero(layout.sets.sizes == 0).tolist()]:
-        raise ClspError(
-            f"There is no candidate in {table.at(empty)}. Delete such rows, totals and notes "
-            "too, or give them every label if nothing is known about them."
-        )
-    source = Source(
-        sets=layout.sets,
-        classes=layout.classes,
-        write=lambda file, after: table.write(file, layout.edits(after)),
-        found=[*filter(None, [table.remark]), where],
-        warnings=layout.warnings,
-    )
 
     def of_examples(column: int) -> list[str]:
         texts = table.texts(column)
         return [texts[row] for row in rows]
 
+    def keys() -> dict[str, list[str]]:
+        others = set(range(len(table.header))) - {*roles.candidates, *roles.features, roles.truth}
+        return {table.header[column]: of_examples(column) for column in sorted(others)[:50]}
+
+    source = Source(
+        sets=layout.sets,
+        classes=layout.classes,
+        write=lambda file, after: table.write(file, layout.edits(after)),
+        votes=layout.votes,
+        keys=keys,
+        found=[*filter(None, [table.remark]), where],
+        warnings=layout.warnings,
+    )
     if roles.name is not None:
         source.names = of_examples(roles.name)
-        source.found.append(f"names in {_span(table, [roles.name])}")
+        source.found.append(f"names in {table.span([roles.name])}")
     if roles.truth is not None:
-        place = _span(table, [roles.truth])
-        add_truth(source, of_examples(roles.truth), place, options, lambda i: table.at([rows[i]]))
+        truths, place = _true_labels(table, roles.truth, layout), table.span([roles.truth])
+        add_truth(source, truths, place, options, lambda i: table.at([rows[i]]))
     if roles.features:
-        source.features = read_vectors(table, roles.features)[list(rows)]
-        source.found.append(
-            f"{source.features.shape[1]} features in {_span(table, roles.features)}"
+        source.features = read_vectors(table, roles.features, rows)
+        source.found.append(f"{source.features.shape[1]} features in {table.span(roles.features)}")
+    if layout.sets.sizes.max() == 1 and len(roles.candidates) == 1 and not roles.names_repeat:
+        names = grouping.possible_names(table, roles.candidates[0], [roles.truth])[:2]
+        source.if_single = "".join(
+            f" If each row is a vote about {table.header[column]!r}, say --names-in "
+            f"{shlex.quote(table.option_for([column]))}."
+            for _, column in names
         )
     return source
 
 
-def _span(table: Table, columns: list[int]) -> str:
-    return " to ".join(dict.fromkeys(repr(table.header[c]) for c in (columns[0], columns[-1])))
+def _true_labels(table: Table, column: int, layout: Layout) -> list[str]:
+    cells = table.column(column)
+    values = [cells[row] for row in layout.first_rows]
+    # FiftyOne keeps a label in an object.
+    return [as_text(value.get("label") if isinstance(value, dict) else value) for value in values]
 
 
 def _find_layout(
@@ -63,7 +81,7 @@ def _find_layout(
     """And how to describe it."""
     columns, first = roles.candidates, options.first_label
     if len(columns) > 1 and _are_classes(table, columns, options.layout):
-        layout = layouts.of_class_columns(table, columns, first)
+        layout = layouts.of_class_columns(table, _not_ignored(table, columns, options), first)
         return layout, f"a column per class ({listing(layout.classes.names, 20)})"
 
     classes = Classes(listed, first) if listed else None
@@ -71,23 +89,29 @@ def _find_layout(
     phrases = listed or set([] if roles.truth is None else table.texts(roles.truth))
     are_votes = len(columns) > 1 or (roles.is_vote and roles.names_repeat)
     values = [value for row in zip(*map(table.column, columns), strict=True) for value in row]
-    cells = split_cells(values, options.separator, phrases, single=are_votes)
+    cells = split_cells(values, options, phrases, single=are_votes)
     if len(columns) == 1 and _have_a_place_per_class(cells, options.layout):
         layout = layouts.of_indicator_lists(table, columns[0], cells, classes, first)
-        return layout, f"multi-hot vectors in {_span(table, columns)}"
+        return layout, f"multi-hot vectors in {table.span(columns)}"
 
     examples = _examples(table, roles, options.layout, cells)
-    layout = layouts.of_label_cells(
-        table, columns, cells, examples, classes, first, are_votes=are_votes
-    )
-    kind = "a vote per row" if len(layout.sets) < len(table.lines) else "candidates"
-    return layout, f"{kind} in {_span(table, columns)}"
+    layout = of_label_cells(table, columns, cells, examples, classes, options, are_votes=are_votes)
+    kind = "a column per voter" if len(columns) > 1 else "candidates"
+    kind = "a vote per row" if len(layout.sets) < len(table.lines) else kind
+    return layout, f"{kind} in {table.span(columns)}"
+
+
+def _not_ignored(table: Table, columns: list[int], options: ReadOptions) -> list[int]:
+    if options.merge_label:
+        raise ClspError("--merge-label cannot join the columns of two classes. Add them up first.")
+    ignored = [table.find(name) for name in options.ignore_label or ()]
+    return [column for column in columns if column not in ignored]
 
 
 def _counts_or_labels(what: str) -> ClspError:
     return ClspError(
         f"{what} could be counts of votes, one per class, or label numbers, one per voter. "
-        "Say --layout columns for counts, or --layout sets for labels."
+        "Say --layout columns for counts, or --layout voters for labels."
     )
 
 
@@ -95,40 +119,53 @@ def _are_classes(table: Table, columns: list[int], layout: str | None) -> bool:
     """Several columns stand for the classes, or each holds somebody's label."""
     if layout is not None:
         return layout == "columns"
-    if all(is_binary(table, column) for column in columns):
+    texts = Counter(text for column in columns for text in table.texts(column))
+    is_in_doubt = has_three_states(texts)
+    del texts[""]
+    numbers = set(map(as_number, texts))
+    are_signs = -1 in numbers and numbers <= {-1, 0, 1}  # of sentiment, perhaps
+    if all(headings.PERSON_COLUMN.fullmatch(headings.key(table.header[c])) for c in columns):
+        if are_signs:
+            raise ClspError(
+                f"The voters in {table.span(columns)} give -1. Say --layout voters if that is no "
+                "vote. If it is a class, also list the classes in --classes."
+            )
+        return False
+    if all(layouts.mark(text) in (-1, 0, 1) for text in texts) and not is_in_doubt:
         return True
-    texts = [text for column in columns for text in table.texts(column) if text]
-    if 2 * sum(layouts.mark(text) is not None for text in texts) > len(texts):
-        raise _counts_or_labels(f"The columns {_span(table, columns)}")
+    if 2 * sum(n for text, n in texts.items() if layouts.mark(text) is not None) > texts.total():
+        raise _counts_or_labels(f"The columns {table.span(columns)}")
     return False
 
 
 def _have_a_place_per_class(cells: list[Cell], layout: str | None) -> bool:
     """Lists like [0, 1, 1, 0] do. As labels they would repeat."""
+    if any(cell.nested for cell in cells):
+        return False
     labels = {label for cell in cells for label in cell.labels}
     marks = {layouts.mark(x) if x.lower() in ("true", "false") else as_number(x) for x in labels}
     is_grid = None not in marks and len({len(cell.labels) for cell in cells} - {0}) == 1
     if layout is not None or not is_grid:
         return is_grid and layout == "columns"
     repeats = any(len(set(cell.labels)) < len(cell.labels) for cell in cells)
-    if repeats and not marks <= {0, 1}:
+    if repeats and not (marks <= {0, 1} or marks <= {-1, 1}):
         raise _counts_or_labels("Lists of one length, with numbers that repeat,")
     return repeats
 
 
 def _examples(table: Table, roles: Roles, layout: str | None, cells: list[Cell]) -> Ints:
     """Each row's example, numbered in order of appearance."""
-    if layout == "sets" or roles.name is None or not roles.names_repeat:
+    if layout in ("sets", "voters") or roles.name is None or not roles.names_repeat:
         if layout == "votes":
             raise ClspError("No example has two votes. Name the examples' column with --names-in.")
         return np.arange(len(table.lines))
     names = table.texts(roles.name)
     if blank := [row for row, name in enumerate(names) if not name]:
         raise ClspError(f"No example is named in {table.at(blank)}. Name one in every row.")
-    numbers: dict[str, int] = {}
-    examples = np.array([numbers.setdefault(plain(name), len(numbers)) for name in names])
+    examples = grouping.groups(table, roles.name)
     has_sets = len(roles.candidates) > 1 or any(len(cell.labels) > 1 for cell in cells)
-    if layout is None and has_sets and not roles.is_vote:
+    has_voters = table.find(None, headings.VOTERS) is not None
+    if layout is None and has_sets and not (roles.is_vote or has_voters):
         rows = np.flatnonzero(examples == np.bincount(examples).argmax()).tolist()
         raise ClspError(
             f"{names[rows[0]]!r} is named in {table.at(rows)}. Say --layout votes to join such "

@@ -1,9 +1,12 @@
 """Find the image files that a table names."""
 
 import os
+import re
 from collections import defaultdict
 from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
 
+from .._core.errors import ClspError
 from .text import fold
 
 _SAMPLED_NAMES = 50
@@ -37,10 +40,40 @@ def image_paths(folder: Path, names: list[str]) -> list[Path]:
     paths = [folder / name for name in names]
     if missing := [row for row, path in enumerate(paths) if not is_file(path)]:
         files = _index(folder.resolve())
+        named_by: dict[Path, str] = {}
         for row in missing:
-            if len(fitting := files.get(_key(names[row]), set())) == 1:
+            fitting = next((files[key] for key in _keys(names[row]) if key in files), set())
+            if len(fitting) == 1:
                 (paths[row],) = fitting
+                _require_one_name(
+                    named_by.setdefault(paths[row], names[row]), names[row], paths[row]
+                )
     return paths
+
+
+def _keys(name: str) -> list[str]:
+    """For a URL or an upload's path, also ever shorter ends of it."""
+    path = name.replace("\\", "/")
+    if "://" in path or "?d=" in path:  # the second is how Label Studio names local files
+        path = unquote(path.partition("?d=")[2] or re.split("[?#]", path)[0])
+    parts = path.split("/")
+    ends = ["/".join(parts[start:]) for start in range(len(parts))]
+    # Label Studio puts eight random digits before the name of an upload.
+    return [_key(one) for one in (name, *ends, re.sub(r"^[0-9a-f]{8}-", "", parts[-1]))]
+
+
+def _require_one_name(first: str, name: str, file: Path) -> None:
+    if not {_key(first), _key(name)} & {*_keys(first)} & {*_keys(name)} and _stem(first) != _stem(
+        name
+    ):
+        raise ClspError(
+            f"{first!r} and {name!r} would both be the image {file}. Keep the files in folders "
+            "like those in their names."
+        )
+
+
+def _stem(name: str) -> str:
+    return _key(name.partition("?")[0] if "://" in name else name).rpartition(".")[0]
 
 
 def find_folder(table: Path, names: list[str]) -> Path | None:
@@ -52,7 +85,7 @@ def find_folder(table: Path, names: list[str]) -> Path | None:
 
     def has_them_loosely(folder: Path) -> bool:
         files = _index(folder.resolve())
-        return 2 * sum(_key(name) in files for name in some) > len(some)
+        return 2 * sum(any(key in files for key in _keys(name)) for name in some) > len(some)
 
     if has_them(table.parent):
         return table.parent

@@ -19,12 +19,21 @@ MOST_TABLE_CELLS = 200_000_000
 MOST_SET_CELLS = 10 * GB
 
 
-def check_unpacked(path: Path, size: int, most: int = MOST_BYTES) -> None:
-    allowed = min(most, max(GB, MOST_EXPANSION * path.stat().st_size))
+def check_unpacked(path: Path, size: int, most: int = MOST_BYTES, least: int = GB) -> None:
+    allowed = min(most, max(least, MOST_EXPANSION * path.stat().st_size))
     if size > allowed:
         raise ClspError(
-            f"{path} would unpack to {size / GB:,.1f} GB, past the limit of {allowed / GB:.1f} GB "
-            "for this file. If it is sound, save it uncompressed or sparse, or split it."
+            f"{path} would unpack to {size / GB:,.1f} GB or more, past the limit of "
+            f"{allowed / GB:.1f} GB for this file. If it is sound, split it or save it unpacked."
+        )
+
+
+def check_count(path: Path, count: int, what: str, least: int, per_byte: int) -> None:
+    """Beyond `least`, a file of real data takes some space for each thing that it holds."""
+    if count > (allowed := max(least, per_byte * path.stat().st_size)):
+        raise ClspError(
+            f"{path} holds {count:,} {what}, past the limit of {allowed:,} for a file of its size. "
+            "Check that it is the right file. If it is, save it uncompressed."
         )
 
 

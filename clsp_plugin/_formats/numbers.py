@@ -1,7 +1,7 @@
 """Feature vectors from the columns of a table."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -15,38 +15,40 @@ from .text import as_number, as_text
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+")
 
 
-def read_vectors(table: Table, columns: Sequence[int]) -> Floats:
-    """From a number per column, or from one column of lists."""
-    rows: Sequence[Sequence[Any]]
-    if len(columns) == 1:
-        rows = [_items(value) for value in table.column(columns[0])]
-        if uneven := [row for row, items in enumerate(rows) if len(items) != len(rows[0])]:
-            raise ClspError(
-                f"The first feature vector has {len(rows[0])} numbers, but that is not so in "
-                f"{table.at(uneven)}. Give every row the same features."
-            )
-    else:
-        rows = list(zip(*map(table.column, columns), strict=True))
-    with suppress(ValueError, TypeError):
-        vectors = np.array(rows)
-        vectors = vectors if vectors.dtype.kind == "f" else vectors.astype(np.float64)
-        if vectors.ndim == 2 and np.isfinite(vectors).all():
-            return vectors
+def read_vectors(table: Table, columns: Sequence[int], rows: Sequence[int]) -> Floats:
+    """From a number per column, or from one column of lists. A row at a time, to save memory."""
 
-    texts = [[as_text(value) for value in row] for row in rows]
-    decimal_commas = _has_decimal_commas([text for row in texts for text in row])
-    vectors = np.empty((len(rows), len(rows[0])))
-    for (row, place), _ in np.ndenumerate(vectors):
-        text = texts[row][place]
-        number = as_number(text.replace(",", ".") if decimal_commas else text)
-        if number is None or not np.isfinite(number):
-            heading = table.header[columns[place if len(columns) > 1 else 0]]
+    def vectors() -> Iterator[Sequence[Any]]:
+        return (
+            _items(cells[0]) if len(columns) == 1 else cells for cells in table.cells(rows, columns)
+        )
+
+    first = next(vectors())
+    is_single = getattr(first, "dtype", None) == np.float32
+    features = np.empty((len(rows), len(first)), np.float32 if is_single else np.float64)
+    decimal_commas = None
+    for place, vector in enumerate(vectors()):
+        if len(vector) != len(first):
             raise ClspError(
-                f"The feature {heading!r} in {table.at([row])} is {text[:40]!r}. Write a plain "
-                "number, without thousands separators and with one kind of decimal mark."
+                f"The first feature vector has {len(first)} numbers, but that is not so in "
+                f"{table.at([rows[place]])}. Give every row the same features."
             )
-        vectors[row, place] = number
-    return vectors
+        with suppress(ValueError, TypeError):
+            features[place] = vector
+            if np.isfinite(features[place]).all():
+                continue
+        if decimal_commas is None:
+            decimal_commas = _has_decimal_commas(" ".join(map(as_text, one)) for one in vectors())
+        for index, text in enumerate(map(as_text, vector)):
+            number = as_number(text.replace(",", ".") if decimal_commas else text)
+            if number is None or not np.isfinite(number):
+                heading = table.header[columns[index if len(columns) > 1 else 0]]
+                raise ClspError(
+                    f"The feature {heading!r} in {table.at([rows[place]])} is {text[:40]!r}. Write "
+                    "a plain number, with no thousands separators and one kind of decimal mark."
+                )
+            features[place, index] = number
+    return features
 
 
 def _items(value: Any) -> Sequence[Any]:
@@ -57,8 +59,11 @@ def _items(value: Any) -> Sequence[Any]:
     return re.split(r"\s*,\s*" if by_commas else r"\s*;\s*|\s+", text)
 
 
-def _has_decimal_commas(texts: list[str]) -> bool:
+def _has_decimal_commas(lines: Iterable[str]) -> bool:
     """Not if there are points too, or if every comma could part thousands."""
-    return not any("." in text for text in texts) and any(
-        "," in text and not _THOUSANDS.fullmatch(text) for text in texts
-    )
+    found = False
+    for line in lines:
+        if "." in line:
+            return False
+        found = found or any("," in x and not _THOUSANDS.fullmatch(x) for x in line.split())
+    return found

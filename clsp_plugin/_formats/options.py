@@ -6,7 +6,12 @@ from pathlib import Path
 from .._core.declaration import option
 from .._core.errors import ClspError, suggest
 
-CHOICES = {"layout": ("sets", "votes", "columns"), "examples_in": ("rows", "columns")}
+CHOICES = {
+    "layout": ("sets", "votes", "voters", "columns"),
+    "header": ("yes", "no"),
+    "empty_rows": ("keep", "skip"),
+    "examples_in": ("rows", "columns"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +24,7 @@ class ReadOptions:
     )
     classes: Path | None = option(None, Path, "FILE", "the class names in order, one per line")
     candidates_in: str | None = option(
-        None, str, "NAME", "the column or array of candidates; for 0/1 columns A,B,C or FIRST:LAST"
+        None, str, "NAME", "the column or array of candidates; for several A,B,C or FIRST:LAST"
     )
     features_in: str | None = option(None, str, "NAME", "the same for the features")
     names_in: str | None = option(None, str, "NAME", "the same for the examples' names, or none")
@@ -27,16 +32,36 @@ class ReadOptions:
         None, str, "NAME", "the same for the true labels, which only score the result, or none"
     )
     layout: str | None = option(
-        None, str, "sets|votes|columns", "a set per row, a row per vote, or a column per class"
+        None,
+        str,
+        "sets|votes|voters|columns",
+        "a set per row, a row per vote, a column per voter, or a column per class",
     )
     separator: str | None = option(
-        None, str, "CHARS", "what parts the labels in a cell: these characters, space or none"
+        None,
+        str,
+        "CHARS",
+        "what parts the labels in a cell: these characters or words, space or none",
     )
-    first_label: int | None = option(None, int, "0|1", "the number of the first class")
+    ignore_label: list[str] | None = option(
+        None, str, "LABEL", "count this as no vote; may be repeated", repeats=True
+    )
+    merge_label: list[str] | None = option(
+        None, str, "OLD=NEW", "count one label as another; may be repeated", repeats=True
+    )
+    first_label: int | None = option(
+        None, int, "0|1", "the number of the first class; with 1, a voter's 0 is no vote"
+    )
+    empty_rows: str | None = option(
+        None, str, "keep|skip", "whether an empty row is an example (default: as the features say)"
+    )
+    header: str | None = option(None, str, "yes|no", "whether the table names its columns")
     examples_in: str | None = option(
         None, str, "rows|columns", "whether the matrix of candidates is n x C or C x n"
     )
-    sheet: str | None = option(None, str, "NAME", "the sheet of a workbook")
+    sheet: str | None = option(
+        None, str, "NAME", "the sheet of a workbook, or the key of a JSON file's table"
+    )
     encoding: str | None = option(None, str, "NAME", "of a text file, such as cp1252 or gbk")
 
     def __post_init__(self) -> None:
@@ -46,3 +71,14 @@ class ReadOptions:
                 raise ClspError(f"Unknown --{flag} {value!r}. {suggest(value, choices)}")
         if self.first_label not in (None, 0, 1):
             raise ClspError(f"--first-label must be 0 or 1, got {self.first_label}.")
+        self.renamed_labels()
+
+    def renamed_labels(self) -> dict[str, str]:
+        """What some labels count as. An empty name is no vote."""
+        names = dict.fromkeys(self.ignore_label or (), "")
+        for pair in self.merge_label or ():
+            old, _, new = pair.rpartition("=")
+            if not (old.strip() and new.strip()):
+                raise ClspError(f"--merge-label needs OLD=NEW, got {pair!r}.")
+            names[old.strip()] = new.strip()
+        return names

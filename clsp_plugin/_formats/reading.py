@@ -1,5 +1,6 @@
 """Read a user's file, with the features or images that go with it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,12 +8,15 @@ from .._core.errors import ClspError
 from . import arrays, tables
 from .arrays import bundle as known
 from .classes import read_class_names
-from .feature_file import in_order_of, read_features
+from .feature_file import order_by_name, read_feature_array, read_feature_table
 from .from_arrays import from_arrays
 from .from_table import from_table
 from .image_folder import find_folder, image_paths, is_file
+from .limits import opening
 from .options import ReadOptions
 from .source import Source
+
+_LFS = b"version https://git-lfs"
 
 
 def require_format(path: Path, *readers: dict[str, Any]) -> None:
@@ -20,6 +24,12 @@ def require_format(path: Path, *readers: dict[str, Any]) -> None:
         raise ClspError(f"{path} is a folder, not a file. A folder of images goes after --images.")
     if not path.is_file():
         raise ClspError(f"{path} does not exist. Paths start from {Path.cwd()}.")
+    with opening(path, "a file"), path.open("rb") as file:
+        if file.read(len(_LFS)) == _LFS:
+            raise ClspError(
+                f"{path} is a Git LFS pointer, and not the file itself. Run `git lfs pull` in its "
+                "repository."
+            )
     suffixes = [suffix for family in readers for suffix in family]
     if path.suffix.lower() not in suffixes:
         raise ClspError(f"Cannot tell the format of {path}. Save it as {', '.join(suffixes)}.")
@@ -31,7 +41,8 @@ def read_source(path: Path, options: ReadOptions) -> Source:
     features = feature_names = images = None
     if options.features is not None:
         require_format(options.features, tables.READERS, arrays.READERS)
-        features, feature_names = read_features(options.features, options)
+        if options.features.suffix.lower() in arrays.READERS:
+            features, feature_names = read_feature_array(options.features, options)
     if options.images is not None and not options.images.is_dir():
         require_format(options.images, arrays.READERS)
         bundle = arrays.read_bundle(options.images)
@@ -43,14 +54,39 @@ def read_source(path: Path, options: ReadOptions) -> Source:
         source = from_table(tables.read_table(path, options), options, listed)
         source.features = source.features if features is None else features
         source.images = images
+    if not len(source.sets.rows):
+        raise ClspError(f"No example in {path} has a label. Check --candidates-in.")
     if options.features is not None:
-        by = "name" if feature_names and source.names else "position"
-        if feature_names and source.names:
-            source.features = in_order_of(features, feature_names, source.names, options.features)
+        by = "position"
+        if features is None:
+            source.features, by = read_feature_table(options.features, options, source)
+        elif feature_names and (names := _names_among(feature_names, source)):
+            if len(feature_names) != len(features):
+                raise ClspError(
+                    f"{options.features} must name each of its {len(features)} rows once."
+                )
+            source.features, by = (
+                features[order_by_name(feature_names, names, options.features)],
+                "name",
+            )
         source.found.append(f"{source.features.shape[1]} features from {options.features} by {by}")
+    given = source.features if options.features else source.images
+    is_short = given is not None and source.names is None and len(given) > len(source.sets)
+    if is_short and options.empty_rows is None and path.suffix.lower() in tables.READERS:
+        # Without a name, an example that has no label is an empty row.
+        again = read_source(path, replace(options, empty_rows="keep"))
+        source = again if len(again.sets) == len(given) else source
     if source.images is None:
         _add_image_files(source, path, options.images)
     return source
+
+
+def _names_among(names: list[str], source: Source) -> list[str] | None:
+    """The source's names, or else any column of it that has these."""
+    known = set(names)
+    return source.names or next(
+        (k for k in source.keys().values() if known.issuperset(k) and len(set(k)) == len(k)), None
+    )
 
 
 def _add_image_files(source: Source, table: Path, given: Path | None) -> None:

@@ -1,19 +1,21 @@
 """Decide what each column of a table is for. Where that is in doubt, ask."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 
-from .._core.errors import ClspError, listing
-from .layouts import mark
+from .._core.errors import ClspError
+from . import grouping
 from .options import ReadOptions
+from .proposals import Question, choose, is_binary
 from .tables import headings
 from .tables.table import Table
-from .text import as_number, plain
+from .text import as_number
 
 
 @dataclass(frozen=True)
 class Roles:
     candidates: list[int]
+    layout: str | None
+    """If the user or the headings say."""
     name: int | None
     truth: int | None
     features: list[int]
@@ -23,20 +25,31 @@ class Roles:
 
 
 def find_roles(table: Table, options: ReadOptions, listed: list[str] | None) -> Roles:
-    name = name_column(table, options.names_in)
-    repeat = name is not None and _grouping(table, name) != list(range(len(table.lines)))
-    features = [] if options.features else feature_columns(table, options.features_in)
-    taken = {name, table.find(options.truth_in, headings.NEVER_A_CLASS), *features}
-    candidates = _candidate_columns(table, options, listed, taken, repeat)
+    name, layout = name_column(table, options.names_in), options.layout
+    features = feature_columns(table, None if options.features else options.features_in)
+    if options.candidates_in is not None:
+        candidates = table.select(options.candidates_in)
+    else:
+        taken = {name, table.find(options.truth_in, headings.NEVER_A_CLASS), *features}
+        chosen = choose(Question(table, options, listed, taken, _repeats(table, name)))
+        candidates, name = chosen.columns, name if chosen.name is None else chosen.name
+        is_rules = chosen.layout == "voters" and len(candidates) == 1
+        layout = layout or ("voters" if is_rules else None)
     is_vote = len(candidates) == 1 and headings.key(table.header[candidates[0]]) in headings.VOTES
     if is_vote and options.names_in is None:
         _refuse_rival_names(table)
+    if len(candidates) == 1 and options.names_in is None and not _repeats(table, name):
+        name = _name_beside_voters(table, candidates[0], name)
     possible = headings.CERTAINLY_TRUE if is_vote else headings.TRUE
     truth = table.find(
         options.truth_in, [h for h in possible if table.find(None, [h]) not in candidates]
     )
-    features = [column for column in features if column not in (*candidates, truth)]
-    return Roles(candidates, name, truth, features, repeat, is_vote)
+    features = [] if options.features else [c for c in features if c not in (*candidates, truth)]
+    return Roles(candidates, layout, name, truth, features, _repeats(table, name), is_vote)
+
+
+def _repeats(table: Table, name: int | None) -> bool:
+    return name is not None and grouping.groups(table, name).max() + 1 < len(table.lines)
 
 
 def name_column(table: Table, given: str | None) -> int | None:
@@ -55,24 +68,32 @@ def name_column(table: Table, given: str | None) -> int | None:
 
 
 def _name_columns(table: Table) -> list[int]:
-    return [c for heading in headings.NAMES if (c := table.find(None, [heading])) is not None]
-
-
-def _grouping(table: Table, column: int) -> list[int]:
-    """For each row, the first with the same text. Blank ones stand alone."""
-    first: dict[str, int] = {}
-    texts = enumerate(table.texts(column))
-    return [first.setdefault(plain(text), row) if text else row for row, text in texts]
+    named = [c for heading in headings.NAMES if (c := table.find(None, [heading])) is not None]
+    filled = [column for column in named if any(table.sample_texts(column))]
+    return [c for c in filled if not grouping.has_few_values(grouping.groups(table, c))]
 
 
 def _refuse_rival_names(table: Table) -> None:
     """Beside "image_id", "name" may be the voter's. A bare "id" is the vote's own."""
     rivals = [c for c in _name_columns(table) if headings.key(table.header[c]) != "id"]
-    if len({tuple(_grouping(table, column)) for column in rivals}) > 1:
+    if len({grouping.groups(table, column).tobytes() for column in rivals}) > 1:
         either = " or ".join(repr(table.header[column]) for column in rivals)
         raise ClspError(
             f"The votes in {table.path} could be about {either}. Say which with --names-in."
         )
+
+
+def _name_beside_voters(table: Table, vote: int, name: int | None) -> int | None:
+    """A column of voters shows that rows are votes. Each voter sees an example about once."""
+    if (voter := table.find(None, headings.VOTERS)) is None:
+        return name
+    voters = grouping.groups(table, voter)
+    fitting = [
+        column
+        for _, column in grouping.possible_names(table, vote, [voter])
+        if grouping.pairs_within(grouping.groups(table, column), voters) < len(voters) / 10
+    ]
+    return fitting[0] if len(fitting) == 1 and name is None else name
 
 
 def feature_columns(table: Table, given: str | None) -> list[int]:
@@ -86,69 +107,3 @@ def feature_columns(table: Table, given: str | None) -> list[int]:
     # These are a box, whose position says nothing about its class.
     is_box = {"x1", "y1"} <= set(keys)
     return numbered if len(numbered) > 1 and not is_box else []
-
-
-def is_binary(table: Table, column: int) -> bool:
-    return all(mark(text) in (-1, 0, 1) for text in set(table.texts(column)))
-
-
-def _candidate_columns(
-    table: Table,
-    options: ReadOptions,
-    listed: list[str] | None,
-    taken: Collection[int | None],
-    names_repeat: bool,
-) -> list[int]:
-    if options.candidates_in is not None:
-        return table.select(options.candidates_in)
-    keys = list(map(headings.key, table.header))
-    vote, sets = table.find(None, headings.VOTES), table.find(None, headings.SETS)
-    if options.layout == "votes" and vote is not None:
-        return [vote]
-    if sets is not None:
-        return [sets]
-    voters = [place for place, key in enumerate(keys) if headings.VOTER_COLUMN.fullmatch(key)]
-    if voters and vote is not None and min(keys[place] for place in voters) == f"{keys[vote]}2":
-        voters.insert(0, vote)
-    if len(voters) > 1:
-        return voters
-    if vote is not None and names_repeat and options.layout != "columns":
-        return [vote]
-    if listed and set(map(headings.key, listed)) <= set(keys):
-        return [column for name in listed for column in table.select(name)]
-    if len(columns := _class_columns(table, taken)) > 1:
-        return columns
-    if vote is not None:
-        return [vote]
-    raise ClspError(
-        f"Found no candidates in {table.path}, whose columns are: "
-        f"{listing([heading[:40] for heading in table.header], 20)}. Call their column "
-        "'candidates', or name it with --candidates-in (FIRST:LAST for several)."
-    )
-
-
-def _class_columns(table: Table, taken: Collection[int | None]) -> list[int]:
-    """The run of columns that hold zeros and ones."""
-    columns: list[int] = []
-    others: list[int] = []
-    for column, heading in enumerate(table.header):
-        texts = table.texts(column) if heading and column not in taken else []
-        marks = {text: mark(text) for text in set(texts)}
-        odd = [row for row, text in enumerate(texts) if marks[text] not in (-1, 0, 1)]
-        if not any(texts) or (odd and headings.key(heading) in headings.TRUE):
-            continue
-        # A column with a slip in it, or with counts, must be reported and not left out.
-        if odd and 2 * len(odd) <= sum(map(bool, texts)):
-            raise ClspError(
-                f"The column {heading!r} holds 0 or 1, except for {texts[odd[0]][:40]!r} in "
-                f"{table.at(odd)}. Correct it, or name the candidates' columns with "
-                "--candidates-in FIRST:LAST."
-            )
-        (others if odd else columns).append(column)
-    if between := [c for c in others if columns and columns[0] < c < columns[-1]]:
-        raise ClspError(
-            f"Cannot tell which columns of {table.path} are classes: "
-            f"{listing([table.header[c] for c in columns])} hold 0 or 1, and "
-            f"{table.header[between[0]]!r} among them does not. Name them with --candidates-in."
-        )
-    return columns

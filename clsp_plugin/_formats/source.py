@@ -6,6 +6,7 @@ from typing import Any, BinaryIO
 
 from .._core.inputs import Ints
 from .._core.sets import Sets
+from .._core.voters import Votes
 from .classes import Classes
 
 
@@ -19,6 +20,13 @@ class Source:
     features: Any = None
     images: Any = None
     true_labels: Ints | None = None
+    """UNKNOWN for a row that has none."""
+    votes: Votes | None = None
+    """Where the file has voters or counts."""
+    keys: Callable[[], dict[str, list[str]]] = dict
+    """By heading, the columns that could name the examples."""
+    if_single: str = ""
+    """Advice for the case that every set has one label."""
     found: list[str] = field(default_factory=list)
     """How the file was understood. It is printed, so that no guess is silent."""
     warnings: list[str] = field(default_factory=list)

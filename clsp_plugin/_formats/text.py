@@ -9,6 +9,9 @@ from .._core.errors import ClspError
 from .limits import MOST_TEXT_BYTES, check_unpacked, opening
 
 BOM = "\ufeff"
+# What R, pandas and spreadsheets write for nothing, and what people do.
+MISSING = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "None", "null", "NULL"}
+DASHES = {"-", "--", "---", "\u2013", "\u2014", ".", "_"}
 _INVISIBLE = dict.fromkeys(map(ord, f"{BOM}\u200b\u200e\u200f\0"))
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.ASCII)
 _FORMULA = ("=", "+", "-", "@")
@@ -60,6 +63,11 @@ def _encoding_of(data: bytes) -> str:
     return name
 
 
+def lines_of(text: str) -> list[str]:
+    """With their ends. Not splitlines, which also breaks at rarer characters."""
+    return re.findall(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n", text)
+
+
 def as_text(value: Any) -> str:
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
@@ -95,7 +103,8 @@ def followed_by(text: str, lines: list[str]) -> str:
 
 def defused(text: str) -> str:
     """With the apostrophe that keeps a spreadsheet from running a CSV cell as a formula."""
-    return f"'{text}" if text.startswith(_FORMULA) and as_number(text) is None else text
+    is_harmless = as_number(text) is not None or text in DASHES
+    return f"'{text}" if text.startswith(_FORMULA) and not is_harmless else text
 
 
 def undefused(text: str) -> str:

@@ -5,8 +5,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from .._core.errors import ClspError
+from .._core.inputs import UNKNOWN
 from .options import ReadOptions
 from .source import Source
+from .text import DASHES, MISSING, fold
+
+_NO_TRUTH = {"", "?", "-1", *DASHES, *MISSING}
 
 
 def add_truth(
@@ -19,14 +23,21 @@ def add_truth(
     try:
         if len(labels) != len(source.sets):
             raise ClspError(f"There are {len(labels)} for {len(source.sets)} examples.")
-        if "" in labels:
-            raise ClspError(f"There is none in {locate(labels.index(''))}.")
-        places = source.classes.places(dict.fromkeys(labels), lambda x: locate(labels.index(x)))
+        named = {
+            x: None for x in labels if x not in _NO_TRUTH or source.classes.named(x) is not None
+        }
+        if not named:
+            raise ClspError("No row has one.")
+        renamed = {fold(old): new for old, new in options.renamed_labels().items()}
+        names = {label: new for label in named if (new := renamed.get(fold(label), label))}
+        first = {names[x]: row for row, x in reversed(list(enumerate(labels))) if x in names}
+        places = source.classes.places(first, lambda label: locate(first[label]))
     except ClspError as error:
         message = f"The true labels in {place} cannot score the result. {error}"
         if options.truth_in is not None:
             raise ClspError(message) from error
         source.warnings.append(message)
     else:
-        source.true_labels = np.array([places[label] for label in labels])
-        source.found.append(f"true labels in {place} (for the score only)")
+        source.true_labels = np.array([places[names[x]] if x in names else UNKNOWN for x in labels])
+        some = f"{count} " if (count := sum(x in names for x in labels)) < len(labels) else ""
+        source.found.append(f"{some}true labels in {place} (for the score only)")

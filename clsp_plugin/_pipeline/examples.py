@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import ClspError
-from .._core.inputs import to_numpy
+from .._core.inputs import dense_features, to_numpy
 
 
 def images_or_features(data: Any) -> tuple[Any, Any]:
@@ -37,7 +37,7 @@ class _Items:
 
 def _inputs_of(data: Any) -> Any:
     if len(getattr(data, "shape", ())) == 2:
-        return to_numpy(data)
+        return to_numpy(dense_features(data))
     if hasattr(data, "shape") or isinstance(data, list | tuple):
         return data
     if isinstance(data, str) or not (hasattr(data, "__getitem__") and hasattr(data, "__len__")):

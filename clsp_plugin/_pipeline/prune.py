@@ -6,6 +6,7 @@ from typing import Any
 from .._core.cache import cache_beside
 from .._core.declaration import Door
 from .._core.errors import ClspWarning, say
+from .._core.inputs import in_layout
 from .._core.options import BUILT_IN_STEP, DEFAULT_CONFIDENCE, to_settings
 from .._core.result import PruneResult, describe_search
 from .._plugins import builtin
@@ -27,6 +28,8 @@ def prune(
     restore: bool = False,
     search: str = "auto",
     neighbors: Any = None,
+    layout: str | None = None,
+    first_label: int | None = None,
     **options: Any,
 ) -> PruneResult:
     """Remove likely false labels from the candidate sets of n examples and C classes.
@@ -36,7 +39,8 @@ def prune(
     Args:
         features: a real (n, d) array or tensor.
         candidates: an (n, C) matrix, dense or sparse, whose positive entries are the
-            candidates; or one list of class numbers per row, like `[[0, 2], [1]]`.
+            candidates; or one list of class numbers per row, like `[[0, 2], [1]]`, which may
+            also be a list of such sets, one per annotator.
         method: "auto", the default, or "vote", the paper's rule. `k` or `tau` implies "vote".
         max_error: the share of rows that may lose their true label. Default 0.005. "vote" cannot
             aim at it, and only warns beyond it; there the default is 0.02.
@@ -49,15 +53,19 @@ def prune(
         search: "exact", "approximate", "faiss" or "faiss-gpu". By default it is exact up to
             200,000 rows, and on a GPU.
         neighbors: your own (n, k) row numbers, nearest first, instead of a search.
+        layout: for a matrix. "voters" has a column per voter, holding class numbers, with -1 or
+            NaN for no vote. "columns" has one per class, whatever its values look like.
+        first_label: with "voters", 1 if the classes count from 1 and 0 is no vote. The result
+            counts them from 0.
         options: the other flags by name, such as `device="cuda:1"`.
     """
     options |= {"method": method, "max_error": max_error, "k": k, "tau": tau}
     options |= {"verified": verified, "confidence": confidence, "restore": restore}
     settings = to_settings(options | {"search": search, "neighbors": neighbors}, Door.PRUNE)
     result = run(
-        TrainingSet(candidates=candidates, features=features),
+        TrainingSet(candidates=in_layout(candidates, layout, first_label), features=features),
         settings,
-        Context(cache=cache_beside(features)),
+        Context(cache=cache_beside(features), allows_gaps=layout == "voters"),
         steps=[(BUILT_IN_STEP, builtin.preprocess_candidates)],
     ).result
     if result.recall is not None:

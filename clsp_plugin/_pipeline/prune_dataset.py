@@ -7,11 +7,12 @@ from typing import Any, Literal, overload
 
 from .._core.declaration import Door
 from .._core.errors import ClspWarning, say
-from .._core.inputs import Mask
+from .._core.inputs import Mask, in_layout
 from .._core.isolation import undisturbed
 from .._core.options import to_settings
 from .._core.result import PruneResult
 from .._plugins.adapter import TrainingSet
+from .._plugins.dataset import Context
 from .examples import images_or_features
 from .preflight import check_settings
 from .recording import save_run
@@ -34,6 +35,8 @@ def prune_dataset(
     true_labels: Any = None,
     class_names: Sequence[str] | None = None,
     return_result: bool = False,
+    layout: str | None = None,
+    first_label: int | None = None,
     **options: Any,
 ) -> Mask | PruneResult:
     """Prune the candidate sets of n examples, and return them as a bool (n, C) array.
@@ -41,7 +44,7 @@ def prune_dataset(
     Args:
         data: a torch Dataset whose items are, or start with, an image or a feature vector; or
             images as an array or a list of arrays, PIL images or paths; or (n, d) features.
-        candidates: as for `prune`.
+        candidates, layout, first_label: as for `prune`.
         true_labels: only for the printed alpha.
         class_names: only for messages, the record, and a table of verified rows.
         return_result: return a `PruneResult` instead of the array.
@@ -52,13 +55,13 @@ def prune_dataset(
     with undisturbed():
         images, features = images_or_features(data)
         training_set = TrainingSet(
-            candidates=candidates,
+            candidates=in_layout(candidates, layout, first_label),
             images=images,
             features=features,
             true_labels=true_labels,
             class_names=class_names,
         )
-        done = run(training_set, settings)
+        done = run(training_set, settings, Context(allows_gaps=layout == "voters"))
         summary = summarize(done)
         if settings.out is not None:
             save_run(settings.out, done, summary)

@@ -52,7 +52,9 @@ def run(
         settings=_with_paper_setting(settings, data),
         context=context,
     )
-    labels = None if data.true_labels is None else as_labels(data.true_labels, dataset.sets.shape)
+    labels = data.true_labels
+    if labels is not None:
+        labels = as_labels(labels, dataset.sets.shape, allow_unknown=context.allows_gaps)
     notes = [*warnings, *_options_without_effect(dataset)]
     if settings.candidates is not None:
         saved, about_the_match = saved_sets(settings.candidates, dataset, labels)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core.errors import listing
 from .._core.inputs import Ints
-from .._core.metrics import removed_share, score
+from .._core.metrics import removed_share, score, scored_rows
 from .._core.result import describe_search
 from .._core.sets import Sets
 from .._records.findings import starved_classes
@@ -39,10 +39,12 @@ def summarize(run: Run, **about_the_caller: Any) -> dict[str, Any]:
         "search": result.search or None,
         "recall": result.recall,
         "rows": rows,
+        "unlabelled_rows": rows - len(sets.labelled),
+        "scored_rows": None if labels is None else scored_rows(sets, labels),
         "classes": classes,
         "class_names": run.dataset.class_names,
-        "mean_size_before": len(sets.rows) / rows,
-        "mean_size_after": len(result.after.rows) / rows,
+        "mean_size_before": len(sets.rows) / len(sets.labelled),
+        "mean_size_after": len(result.after.rows) / len(sets.labelled),
         "alpha": scores.alpha if scores else None,
         "beta": removed_share(sets, kept),
         "estimated_error": result.estimated_error if has_estimate else None,
@@ -65,7 +67,8 @@ def summarize(run: Run, **about_the_caller: Any) -> dict[str, Any]:
 def _share_without(true_labels: Ints | None, sets: Sets) -> float | None:
     if true_labels is None:
         return None
-    return (len(sets) - np.count_nonzero(sets.are_true(true_labels))) / len(sets)
+    scored = scored_rows(sets, true_labels)
+    return (scored - np.count_nonzero(sets.are_true(true_labels))) / max(scored, 1)
 
 
 def _version(distribution: str) -> str | None:
@@ -110,6 +113,8 @@ def describe(summary: dict[str, Any]) -> list[str]:
     if len(summary["steps"]) > 1 or summary["method"] == "custom":
         method += [f"step {step['name']} removed {step['removed']}" for step in summary["steps"]]
     alpha = "unknown (no true labels)" if summary["alpha"] is None else f"{summary['alpha']:.2%}"
+    if summary["scored_rows"] not in (None, summary["rows"]):
+        alpha += f" on the {summary['scored_rows']} rows with candidates and a true label"
     if summary["estimated_error"] is not None:
         alpha += f", estimated {summary['estimated_error']:.2%}"
         alpha += f", at worst {summary['worst_error']:.2%}"

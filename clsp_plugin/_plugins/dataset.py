@@ -33,6 +33,8 @@ class Context:
     row_names: list[str] | None = None
     classes: Classes | None = None
     """As the user's file spells them, which the table of verified rows follows."""
+    allows_gaps: bool = False
+    """Whether rows may be without candidates, or without a true label."""
 
 
 class PartialLabelDataset:
@@ -50,8 +52,9 @@ class PartialLabelDataset:
     ) -> None:
         """`settings` and `context` come from a run. Leave them out for the defaults."""
         self._class_names = None if class_names is None else tuple(map(str, class_names))
-        self._sets = as_sets(candidates, len(self._class_names or ()))
         self._settings, self._context = settings or Settings(), context or Context()
+        named = len(self._class_names or ())
+        self._sets = as_sets(candidates, named, allow_empty=self._context.allows_gaps)
         rows, classes = self._sets.shape
         if images is not None:
             images = images if isinstance(images, Images) else Images(images)
@@ -63,7 +66,7 @@ class PartialLabelDataset:
 
     @property
     def candidates(self) -> Mask:
-        """Bool (n, C)."""
+        """Bool (n, C). A row is empty if it has no label in the user's file."""
         return read_only(self._mask)
 
     @property

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .._core.device import Device
 from .._core.errors import ClspError
 from .._core.files import read_array
-from .._core.inputs import as_features, to_numpy
+from .._core.inputs import as_features, dense_features, to_numpy
 from .._core.keys import digest
 from .._core.options import Settings
 from .._features.images import Images
@@ -60,5 +60,5 @@ class FeatureSource:
         if self.images is not None:
             return self.images.keys
         if self.given is not None:
-            return [digest(row) for row in to_numpy(self.given).astype("float32")]
+            return [digest(row) for row in to_numpy(dense_features(self.given)).astype("float32")]
         return None

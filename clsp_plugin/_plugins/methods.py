@@ -10,7 +10,8 @@ from .._core.estimate import Estimate, RowGuesses
 from .._core.inputs import Ints, Mask, read_only
 from .._core.keys import digest
 from .._core.result import PruneResult
-from .._model import label_model
+from .._core.sets import Sets
+from .._model import label_model, unlabelled
 from .._model.order import shuffled_rows
 from .._model.scaling import standardized
 from .._rules import budget, cautions, guarantee, vote
@@ -34,8 +35,11 @@ def require_feasible(dataset: PartialLabelDataset) -> None:
     if graph and (settings.k or 0) > (most := graph.neighbors.shape[1]):
         raise ClspError(f"k is {settings.k}, but some rows have {most} neighbors. Lower k.")
     if verified:
-        checked = len(verified.rows)
-        guarantee.require_enough(len(dataset), checked, settings.max_error, verified.confidence)
+        rows, checked = (
+            len(dataset.sets.labelled),
+            np.count_nonzero(dataset.sets.sizes[verified.rows]),
+        )
+        guarantee.require_enough(rows, checked, settings.max_error, verified.confidence)
 
 
 def result_key(dataset: PartialLabelDataset) -> bytes:
@@ -59,7 +63,9 @@ def apply_method(dataset: PartialLabelDataset) -> PruneResult:
     is_vote = settings.method == "vote"
     k = (settings.k or CAUTIOUS.k) if is_vote else label_model.NEIGHBORS
     graph = dataset.given_graph or _search(dataset, k)
-    estimate = _estimate(dataset, graph)
+    opened = unlabelled.with_every_label(sets)
+    of_all_rows = _estimate(dataset, opened, graph)
+    estimate = unlabelled.narrowed(of_all_rows, opened, sets)
     nearest = graph.neighbors[:, :k]
     votes = vote.down_votes(sets, nearest)
 
@@ -68,7 +74,7 @@ def apply_method(dataset: PartialLabelDataset) -> PruneResult:
     blank = np.arange(0) if verified else _blank_rows(dataset)
     kept |= np.isin(sets.rows, blank)
     risks = budget.risks(sets, kept, estimate.chances, verified.rows if verified else ())
-    guesses, names = RowGuesses.of(sets, estimate, verified), dataset.class_names
+    guesses, names = RowGuesses.of(opened, of_all_rows, verified), dataset.class_names
     doubts = cautions.doubts(sets, estimate, names)
     warnings = [
         *(
@@ -109,18 +115,18 @@ def _search(dataset: PartialLabelDataset, k: int) -> Graph:
     if dataset.settings.method == "vote":
         depth = neighbors.depth_for_votes(k, len(dataset))
         return neighbors.graph_of(dataset.features, neighbors.unit_rows, depth, *where)
-    order = shuffled_rows(dataset.features, dataset.sets)
+    order = shuffled_rows(dataset.features, unlabelled.with_every_label(dataset.sets))
     return neighbors.graph_of(dataset.features, standardized, k, *where, order)
 
 
-def _estimate(dataset: PartialLabelDataset, graph: Graph) -> Estimate:
+def _estimate(dataset: PartialLabelDataset, sets: Sets, graph: Graph) -> Estimate:
     quick, restore = dataset.settings.method == "vote", dataset.settings.restore
     nearest: Ints = graph.neighbors[:, : label_model.NEIGHBORS]
     key = digest(_data_key(dataset), nearest, quick, restore)
     with dataset.cache.slot("estimates", Estimate, key) as slot:
         if slot.value is None:
             model = label_model.LabelModel(quick=quick, expects_missing=restore)
-            slot.value = model.fit(dataset.features, dataset.sets, nearest).estimate
+            slot.value = model.fit(dataset.features, sets, nearest).estimate
         return slot.value
 
 

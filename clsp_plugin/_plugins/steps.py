@@ -48,6 +48,6 @@ def _fault(before: Sets, after: Sets) -> str | None:
         return f"returned shape {after.shape} for sets of shape {before.shape}"
     if len(rows := np.unique(after.rows[~after.among(before)])):
         return f"added labels to {name_rows(rows)}"
-    if len(empty := np.flatnonzero(after.sizes == 0)):
+    if len(empty := np.setdiff1d(before.labelled, after.labelled)):
         return f"emptied {name_rows(empty)}"
     return None

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.inputs import Floats, Ints
+from .._core.inputs import UNKNOWN, Floats, Ints
 from .._core.options import WORRYING_CLASS_LOSS
 from .._core.sets import Sets
 from .._rules import budget
@@ -104,7 +104,7 @@ def trade_off(record: Record, details: Details) -> tuple[Floats, Floats]:
     order, _ = budget.removal_order(record.before, details.known_chances, max_error)
     unchecked = ~np.isin(record.before.rows[order], details.verified_rows)
     errors = np.cumsum(details.known_chances[0, order] * unchecked, dtype=np.float64)
-    return np.append(0, errors) / len(record.before), np.linspace(0, 1, len(order) + 1)
+    return np.append(0, errors) / len(record.before.labelled), np.linspace(0, 1, len(order) + 1)
 
 
 def riskiest_rows(record: Record) -> list[int]:
@@ -157,11 +157,12 @@ def example(record: Record, row: int) -> Example:
     candidates = [_candidate(record, place) for place in places]
     candidates.sort(key=lambda one: (-(one.probability or 0), not one.remains))
     added = record.added.labels[record.added.span(one_row)]
+    truth = UNKNOWN if record.true_labels is None else record.true_labels[row]
     return Example(
         row,
         record.row_names[row] if record.row_names else None,
         [Candidate(record.class_name(label), "added") for label in added] + candidates,
-        None if record.true_labels is None else record.class_name(record.true_labels[row]),
+        None if truth == UNKNOWN else record.class_name(truth),
         [] if details is None or details.neighbors is None else details.neighbors[row].tolist(),
     )
 

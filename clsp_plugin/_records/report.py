@@ -51,7 +51,7 @@ def _ticks(highest: float) -> list[float]:
 
 
 def _size_chart(record: Record) -> dict[str, Any]:
-    before, after = record.before.sizes, record.after.sizes
+    before, after = (sets.sizes[sets.labelled] for sets in (record.before, record.after))
     largest = int(max(before.max(), after.max()))
     width = -(-largest // MOST_BARS)
     bars = (largest - 1) // width + 1

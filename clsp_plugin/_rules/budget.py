@@ -40,7 +40,7 @@ def removal_order(sets: Sets, chances: Floats, max_error: float) -> tuple[Ints, 
 def keep_within_budget(sets: Sets, chances: Floats, max_error: float) -> Mask:
     order, affordable = removal_order(sets, chances, max_error)
     losses = np.cumsum(chances[:, order[:affordable]], axis=1, dtype=np.float64)
-    allowed = max_error * len(sets)
+    allowed = max_error * len(sets.labelled)
     by_estimate = np.searchsorted(losses[0], allowed)
     by_worst = np.searchsorted(_with_bad_luck(losses.max(axis=0)), WORST_ALLOWANCE * allowed)
     return all_but(sets, order[: min(by_estimate, by_worst)])
@@ -52,11 +52,13 @@ def risks(sets: Sets, kept: Mask, chances: Floats, verified_rows: Any = ()) -> F
 
 
 def expected_error(sets: Sets, risks: Floats) -> float:
-    return float(risks[0].sum(dtype=np.float64)) / len(sets)
+    return float(risks[0].sum(dtype=np.float64)) / len(sets.labelled)
 
 
 def worst_error(sets: Sets, risks: Floats) -> float:
-    return min(float(_with_bad_luck(risks.sum(axis=1, dtype=np.float64).max())) / len(sets), 1.0)
+    return min(
+        float(_with_bad_luck(risks.sum(axis=1, dtype=np.float64).max())) / len(sets.labelled), 1.0
+    )
 
 
 def _with_bad_luck(expected_losses: Any) -> Any:

@@ -40,11 +40,12 @@ def doubts(sets: Sets, estimate: Estimate, names: Names) -> list[str]:
     for rival, reason in _DISPUTES.items():
         disputed = estimate.disputed[rival]
         is_grave = rival == FOLLOWING and estimate.is_guesswork
-        if is_grave or disputed.sum() > DEFAULT_MAX_ERROR * len(sets):
+        if is_grave or disputed.sum() > DEFAULT_MAX_ERROR * len(sets.labelled):
             most = np.argsort(-disputed, kind="stable")
             affected = most[disputed[most] >= disputed.max() / 4]
             reasons.append(f"{reason} ({_name_classes(affected, names)})")
-    return reasons + [f"{len(sets)} rows are few"] * (len(sets) < RELIABLE_ROWS)
+    rows = len(sets.labelled)
+    return reasons + [f"{rows} rows are few"] * (rows < RELIABLE_ROWS)
 
 
 def _name_classes(labels: Ints, names: Names) -> str:
@@ -66,7 +67,7 @@ def about_estimate(
     )
     if settings.method == "auto" and not estimate.informative:
         outcome = "Nothing was pruned."
-    elif settings.method == "auto" and len(doubts) > (len(sets) < RELIABLE_ROWS):
+    elif settings.method == "auto" and len(doubts) > (len(sets.labelled) < RELIABLE_ROWS):
         outcome = f"Only what is safe either way was pruned. {outcome}"
     return [
         f"The error estimate is unreliable here: {', and '.join(doubts)}. {outcome} To settle it, "
@@ -174,7 +175,9 @@ def _about_classes(sets: Sets, risks: Floats, estimate: Estimate, names: Names) 
             f"These classes seem to lose over {WORRYING_CLASS_LOSS:.0%} of their true labels: "
             f"{_listing(np.flatnonzero(starved), names)}. Prune less if they matter."
         )
-    is_rare = had < min(RARE_ROWS, RARE_SHARE * len(sets) / np.count_nonzero(sets.per_class()))
+    is_rare = had < min(
+        RARE_ROWS, RARE_SHARE * len(sets.labelled) / np.count_nonzero(sets.per_class())
+    )
     is_underrated = estimate.disputed[UNDERRATED] > np.maximum(had, RARE_ROWS)
     if len(unsure := np.flatnonzero((is_rare | is_underrated) & (lost > 0) & ~starved)):
         rarest = _listing(unsure[np.argsort(had[unsure])], names)

@@ -88,9 +88,9 @@ def require_enough(rows: int, checked: int, max_error: float, confidence: float)
 
 
 def keep_certified(sets: Sets, order: Ints, verified: Verified, max_error: float) -> Mask:
-    is_true = verified.among(sets)
+    is_true, checked = verified.among(sets), np.count_nonzero(sets.sizes[verified.rows])
     checked_losses = np.flatnonzero(is_true[order])
-    allowed = allowed_losses(len(sets), len(verified.rows), max_error, verified.confidence)
+    allowed = allowed_losses(len(sets.labelled), checked, max_error, verified.confidence)
     stop = checked_losses[allowed] if allowed < len(checked_losses) else len(order)
     # A checked row keeps just its label, unless its set never had it.
     return np.where(np.isin(sets.rows, sets.rows[is_true]), is_true, all_but(sets, order[:stop]))

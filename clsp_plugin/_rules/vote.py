@@ -38,4 +38,4 @@ def keep_by_vote(sets: Sets, votes: Ints, tau: float) -> Mask:
     # Each row gets a range of its own, so that one sort orders them all.
     offsets = sets.rows.astype(np.int64) * (int(votes.max()) + 1)
     rising = np.sort(offsets + votes) - offsets
-    return votes <= rising[sets.starts[1:] - 1 - most_removed(sets.sizes, tau)][sets.rows]
+    return votes <= rising[(sets.starts[1:] - 1 - most_removed(sets.sizes, tau))[sets.rows]]

@@ -163,14 +163,14 @@ SEPARATE_COPIES = ("alim", "plench")
         *((name, 0) for name in ("records", "solar", *SEPARATE_COPIES)),
         ("solar", 1),
     ],
-    ids="{}:".format,
+    ids=lambda value: f"{value}:" if isinstance(value, str) else str(value),
 )
 def test_a_copy_that_the_adapter_leaves_out_never_reaches_the_loss(checkout, name, place):
     repo = checkout(ONE_PER_REPO[name])
     write(repo.folder, {"clsp_adapter.py": FORGETFUL.format(name, place)})
     if name == "plench":  # its copy has further rows, so it cannot be mended
         done = python(repo.folder, *repo.command, *FLAGS, ok=False, **repo.environment())
-        assert "partial_targets, ROWS)]" in done.stderr
+        assert "partial_targets, ROWS)]" in done.stdout + done.stderr
     else:
         assert_loss_read_pruned_sets(repo.train(*FLAGS, one_step=True), repo.folder / "out")
         assert bool(read_record(repo.folder / "out")[0]["mended"]) == (name in SEPARATE_COPIES)

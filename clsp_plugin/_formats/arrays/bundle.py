@@ -16,7 +16,7 @@ FEATURES = ("features", "data", "x", "embeddings")
 IMAGES = ("images",)
 TRUE_LABELS = ("labels", "target", "true_labels", "targets", "y")
 CLASSES = ("classes", "class_names")
-NAMES = ("names", "filenames", "paths")
+NAMES = ("names", "filenames", "paths", "ids")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,16 +25,27 @@ class Bundle:
     names: Sequence[str]
     load: Callable[[str], Any]
     """Gives a numpy array or a scipy sparse matrix."""
-    write: Callable[[BinaryIO, str, Any], None]
-    """Writes the file again, with one array replaced."""
+    write: Callable[[BinaryIO, dict[str, Any]], None]
+    """Writes the file again, with some arrays replaced or added."""
 
     def find(self, given: str | None, known: Sequence[str]) -> str | None:
         """The array that the user named, or else the best known one."""
-        if given is not None and given not in ("none", *self.names):
-            raise ClspError(f"{self.path} has no array {given!r}. {suggest(given, self.names)}")
-        if given is not None:
+        if given == "none" or given in self.names:
             return None if given == "none" else given
-        return next((n for name in known for n in self.names if n.lower() == name), None)
+        for wanted in known if given is None else [given.lower()]:
+            # A struct's fields are called STRUCT.FIELD.
+            found = [name for name in self.names if name.lower() == wanted][:1]
+            found = found or [n for n in self.names if n.lower().rpartition(".")[2] == wanted]
+            if len(found) > 1:
+                raise ClspError(
+                    f"{self.path} has several arrays called {wanted}: {listing(found)}. Name the "
+                    "right ones with --candidates-in, --features-in and --truth-in."
+                )
+            if found:
+                return found[0]
+        if given is not None:
+            raise ClspError(f"{self.path} has no array {given!r}. {suggest(given, self.names)}")
+        return None
 
     def texts(self, name: str | None) -> list[str] | None:
         try:
@@ -51,6 +62,6 @@ class Bundle:
         if found is None:
             raise ClspError(
                 f"{self.path} has no array called {' or '.join(known[:3])}, only: "
-                f"{listing(self.names) or 'nothing'}. {fix}"
+                f"{listing(self.names, 100) or 'nothing'}. {fix}"
             )
         return found

@@ -1,8 +1,10 @@
-"""MATLAB's .mat: up to version 7 through scipy, and version 7.3, which is HDF5."""
+"""MATLAB's .mat up to version 7. Each variable is read alone, so one that scipy cannot read, such
+as a string or a table, harms no other and is copied as it is."""
 
 import io
 import math
-import shutil
+import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -10,90 +12,133 @@ import numpy as np
 import scipy.io
 import scipy.sparse
 
-from ..._core.errors import ClspError, import_extra
-from ..limits import check_unpacked, opening
+from ..._core.errors import ClspError
+from ..limits import GB, check_unpacked, opening
+from . import matlab_hdf5
 from .bundle import Bundle
 
-_KIND = "a MATLAB file"
+KIND = matlab_hdf5.KIND
 _HEADER_BYTES = 128
+# Of the header: where MATLAB keeps the contents of its strings and tables.
+_SUBSYSTEM = slice(116, 124)
+_MATRIX, _COMPRESSED = 14, 15
+# A struct's flags, shape, name, length of a field's name, and those names.
+_PARTS_BEFORE_FIELDS = 5
 
 
 def read(path: Path) -> Bundle:
-    with opening(path, _KIND):
+    with opening(path, KIND):
         with path.open("rb") as file:
             header = file.read(_HEADER_BYTES)
         if header[-4:] == b"\0\2IM":
-            return _read_hdf5(path)
+            return matlab_hdf5.read(path)
         if header[-4:] != b"\0\1IM":
             raise ClspError(f"{path} is not a MATLAB file of version 5 to 7.3. Save it with -v7.")
-        contents = scipy.io.whosmat(str(path))
-    check_unpacked(path, sum(math.prod(shape) for _, shape, kind in contents if kind != "sparse"))
+        variables = _elements(memoryview(path.read_bytes())[_HEADER_BYTES:])
+        # By name: the variable that has it, and the field if that is a struct.
+        places: dict[str, tuple[int, int | None]] = {}
+        for place, variable in enumerate(variables):
+            for name, shape, kind in _about(header, variable):
+                if kind == "struct" and shape == (1, 1):
+                    fields = enumerate(_field_names(_parts(path, variable)))
+                    places |= {f"{name}.{field}": (place, i) for i, field in fields}
+                elif name not in ("None", "__function_workspace__"):
+                    check_unpacked(path, 0 if kind == "sparse" else math.prod(shape))
+                    places[name] = place, None
 
     def load(name: str) -> Any:
-        with opening(path, _KIND):
-            value = scipy.io.loadmat(str(path), variable_names=[name], mat_dtype=True)[name]
-            if scipy.sparse.issparse(value):
-                value = value.tocsc()
-                value.check_format()
-            elif value.dtype == object:  # a cell array of names
-                value = np.array([cell.item() if cell.size else "" for cell in value.ravel()])
-            return value
+        place, field = places[name]
+        with opening(path, KIND):
+            variable = variables[place]
+            if field is not None:
+                flags, shape, _, *rest = _parts(
+                    path, _parts(path, variable)[_PARTS_BEFORE_FIELDS + field]
+                )
+                variable = _element(_MATRIX, [flags, shape, _parts(path, _saved("x", 0))[2], *rest])
+            else:
+                _parts(path, variable)  # refuses one that swells
+            loaded = scipy.io.loadmat(io.BytesIO(header + variable), mat_dtype=True)
+        return _as_array(next(v for k, v in loaded.items() if not k.startswith("__")), name, path)
 
-    def write(file: BinaryIO, name: str, matrix: Any) -> None:
-        new = io.BytesIO()
-        scipy.io.savemat(new, {name: matrix}, do_compression=True)
-        file.write(new.getvalue()[:_HEADER_BYTES])
-        # The other variables are copied unread, so they stay exactly as they were.
-        with path.open("rb") as old:
-            old.seek(_HEADER_BYTES)
-            for other, _, _ in contents:
-                tag = old.read(8)  # its type, then its length
-                variable = tag + old.read(int.from_bytes(tag[4:], "little"))
-                file.write(new.getvalue()[_HEADER_BYTES:] if other == name else variable)
+    def write(file: BinaryIO, changes: dict[str, Any]) -> None:
+        new = list(variables)
+        for name, matrix in changes.items():
+            place, field = places.get(name, (len(new), None))
+            if field is None:
+                new[place : place + 1] = [_compressed(_saved(name.rpartition(".")[2], matrix))]
+                continue
+            parts = _parts(path, new[place])
+            parts[_PARTS_BEFORE_FIELDS + field] = _parts(path, _saved("x", {"x": matrix}))[-1]
+            new[place] = _compressed(_element(_MATRIX, parts))
+        file.write(_with_moved_subsystem(header, variables, new))
+        file.writelines(new)
 
-    return Bundle(path, [name for name, _, _ in contents], load, write)
+    return Bundle(path, list(places), load, write)
 
 
-def _read_hdf5(path: Path) -> Bundle:
-    h5py = import_extra("h5py", "mat")
+def _about(header: bytes, variable: memoryview) -> list[tuple[str, tuple[int, ...], str]]:
+    with suppress(TypeError, NotImplementedError):  # an object has no shape
+        return scipy.io.whosmat(io.BytesIO(header + variable))
+    return []
 
-    def member(group: Any, name: str) -> Any:
-        if not isinstance(group.get(name, getlink=True), h5py.HardLink):
-            raise ValueError(f"{name} is a link")
-        return group[name]
 
-    def values(dataset: Any) -> Any:
-        if dataset.external or dataset.is_virtual:
-            raise ValueError(f"{dataset.name} is stored in another file")
-        check_unpacked(path, dataset.nbytes)
-        return dataset[()]
+def _as_array(value: Any, name: str, path: Path) -> Any:
+    if scipy.sparse.issparse(value):
+        with opening(path, KIND):
+            (value := value.tocsc()).check_format()
+    elif value.dtype.names or (value.dtype == object and any(c.size > 1 for c in value.flat)):
+        raise ClspError(
+            f"{name!r} in {path} is a MATLAB object, struct or cell array. Save it as a plain "
+            "matrix, or as a cell array of character vectors."
+        )
+    elif value.dtype == object:  # a cell array of names
+        value = np.array([cell.item() if cell.size else "" for cell in value.ravel()])
+    return value
 
-    def load(name: str) -> Any:
-        with opening(path, _KIND), h5py.File(path, "r") as file:
-            node = member(file, name)
-            if "MATLAB_sparse" in node.attrs:
-                parts = [values(member(node, part)) for part in ("data", "ir", "jc")]
-                shape = int(node.attrs["MATLAB_sparse"]), len(parts[2]) - 1
-                matrix = scipy.sparse.csc_matrix(tuple(parts), shape)
-                matrix.check_format()
-                return matrix
-            array = values(node).T  # MATLAB stores columns first
-            if array.dtype == object:  # a cell array of names
-                cells = (values(file[reference]).astype("<u2") for reference in array.ravel())
-                return np.array([cell.tobytes().decode("utf-16-le") for cell in cells])
-            return array
 
-    def write(file: BinaryIO, name: str, matrix: Any) -> None:
-        with path.open("rb") as old:
-            shutil.copyfileobj(old, file)
-        with h5py.File(file, "r+") as copy:
-            if not scipy.sparse.issparse(matrix):
-                copy[name][...] = matrix.T
-                return
-            for part, new in (("data", matrix.data), ("ir", matrix.indices), ("jc", matrix.indptr)):
-                new = new.astype(copy[name][part].dtype)
-                del copy[name][part]
-                copy[name][part] = new
+def _elements(data: memoryview) -> list[memoryview]:
+    """Each has a tag with its type and length. Up to four bytes fit into the tag itself."""
+    found, start = [], 0
+    while start + 8 <= len(data):
+        kind, length = np.frombuffer(data[start : start + 8], "<u4").tolist()
+        size = 8 if kind >> 16 else 8 + length + (-length % 8) * (kind != _COMPRESSED)
+        found.append(data[start : start + size])
+        start += size
+    return found
 
-    with h5py.File(path, "r") as file:
-        return Bundle(path, [name for name in file if not name.startswith("#")], load, write)
+
+def _element(kind: int, parts: list[memoryview]) -> memoryview:
+    return memoryview(b"".join([np.array([kind, sum(map(len, parts))], "<u4").tobytes(), *parts]))
+
+
+def _compressed(variable: memoryview) -> memoryview:
+    return _element(_COMPRESSED, [memoryview(zlib.compress(variable))])
+
+
+def _parts(path: Path, variable: memoryview) -> list[memoryview]:
+    if variable[0] == _COMPRESSED:
+        length = int.from_bytes(zlib.decompressobj().decompress(variable[8:], 8)[4:], "little")
+        check_unpacked(path, length, least=GB // 4)
+        variable = memoryview(zlib.decompressobj().decompress(variable[8:], length + 8))
+    return _elements(variable[8:])
+
+
+def _field_names(parts: list[memoryview]) -> list[str]:
+    width, names = int.from_bytes(parts[3][4:], "little"), parts[4]
+    names = names[4:] if len(names) == 8 else names[8:]
+    starts = range(0, width * (len(parts) - _PARTS_BEFORE_FIELDS), width or 1)
+    return [bytes(names[start : start + width]).partition(b"\0")[0].decode() for start in starts]
+
+
+def _saved(name: str, value: Any) -> memoryview:
+    scipy.io.savemat(file := io.BytesIO(), {name: value}, oned_as="column")
+    return memoryview(file.getvalue())[_HEADER_BYTES:]
+
+
+def _with_moved_subsystem(header: bytes, old: list[memoryview], new: list[memoryview]) -> bytes:
+    starts = [np.cumsum([_HEADER_BYTES, *map(len, some)]).tolist() for some in (old, new)]
+    moves = dict(zip(*starts, strict=False))
+    if (offset := int.from_bytes(header[_SUBSYSTEM], "little")) not in moves:
+        return header
+    moved = moves[offset].to_bytes(8, "little")
+    return header[: _SUBSYSTEM.start] + moved + header[_SUBSYSTEM.stop :]

@@ -23,7 +23,7 @@ def read(path: Path) -> Bundle:
                 path,
                 [ONLY],
                 lambda _: read_array(path, ONLY),
-                lambda file, _, new: np.save(file, new),
+                lambda file, new: np.save(file, new[ONLY]),
             )
         check_archive(path)
         with zipfile.ZipFile(path) as archive:
@@ -36,19 +36,22 @@ def read(path: Path) -> Bundle:
                 path,
                 [ONLY],
                 lambda _: matrix,
-                lambda file, _, new: scipy.sparse.save_npz(file, new),
+                lambda file, new: scipy.sparse.save_npz(file, new[ONLY]),
             )
 
-    def write(file: BinaryIO, name: str, matrix: Any) -> None:
+    def write(file: BinaryIO, changes: dict[str, Any]) -> None:
         # The other members are copied unread, so even pickled ones are kept.
         with zipfile.ZipFile(path) as old, zipfile.ZipFile(file, "w") as new:
             for member in old.infolist():
                 new.compression = member.compress_type
                 with new.open(member.filename, "w", force_zip64=True) as copy:
-                    if member.filename.removesuffix(".npy") == name:
-                        np.save(copy, matrix)
+                    if (name := member.filename.removesuffix(".npy")) in changes:
+                        np.save(copy, changes[name])
                     else:
                         with old.open(member) as original:
                             shutil.copyfileobj(original, copy)
+            for name in changes.keys() - set(names):
+                with new.open(f"{name}.npy", "w", force_zip64=True) as copy:
+                    np.save(copy, changes[name])
 
     return Bundle(path, names, lambda name: read_array(path, name), write)

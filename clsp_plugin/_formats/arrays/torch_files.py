@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
+
 from ..._core.errors import ClspError
 from ..._core.files import read_torch
 from ..._core.inputs import to_numpy
@@ -30,15 +32,18 @@ def read(path: Path) -> Bundle:
                 check_unpacked(path, value.numel() * value.element_size())
             return to_numpy(value)
 
-    def write(file: BinaryIO, name: str, matrix: Any) -> None:
-        old, new = values[name], torch.from_numpy(matrix)
+    def like(old: Any, matrix: Any) -> Any:
         if not isinstance(old, torch.Tensor):
-            new = matrix.tolist()
-        elif old.layout == torch.strided:
-            new = new.to(old.dtype)
-        else:
-            new = new.to(old.dtype)
-            new = new.to_sparse() if old.is_sparse else new.to_sparse_csr()
-        torch.save(values | {name: new} if isinstance(saved, dict) else new, file)
+            return matrix if isinstance(old, np.ndarray) else matrix.tolist()
+        new = torch.from_numpy(matrix)
+        new = new.to(old.dtype) if old.dtype.is_signed or matrix.min() >= 0 else new
+        if old.layout == torch.strided:
+            return new
+        return new.to_sparse() if old.is_sparse else new.to_sparse_csr()
+
+    def write(file: BinaryIO, changes: dict[str, Any]) -> None:
+        model = values[next(iter(changes))]
+        new = {name: like(values.get(name, model), matrix) for name, matrix in changes.items()}
+        torch.save(values | new if isinstance(saved, dict) else new[ONLY], file)
 
     return Bundle(path, [name for name in values if isinstance(name, str)], load, write)

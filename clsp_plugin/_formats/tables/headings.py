@@ -10,14 +10,16 @@ from ..text import as_number, as_text, fold
 SETS = (
     *("candidates", "candidate labels", "candidate label set", "candidate set", "candidate sets"),
     *("label set", "label sets", "partial labels", "partial label", "partial target"),
-    *("labels", "tags", "votes"),
+    *("weak labels", "labels", "tags", "votes", "annotations", "choices"),
 )
-VOTES = ("vote", "answer", "annotation", "response", "candidate", "tag", "label", "class")
-VOTER_COLUMN = re.compile(r"(label|vote|answer|candidate|tag|annotator|rater|coder)\d+")
-VOTERS = tuple(
-    word + suffix
-    for word in ("voter", "worker", "annotator", "rater", "coder", "labeler", "user")
-    for suffix in ("", " id")
+VOTES = ("vote", "answer", "annotation", "response", "candidate", "tag", "label", "class", "choice")
+_PEOPLE = ("voter", "worker", "annotator", "rater", "coder", "labeler", "user", "judge", "expert")
+PERSON_COLUMN = re.compile(rf"({'|'.join(_PEOPLE)}|lf|rule)\d+")
+VOTER_COLUMN = re.compile(rf"(label|vote|answer|candidate|tag)\d+|{PERSON_COLUMN.pattern}")
+VOTERS = tuple(word + suffix for word in _PEOPLE for suffix in ("", " id", " name"))
+FLAG = re.compile(
+    r"(is|in)?(training|trainset|test|testset|val|valid|validation|split|fold|verified|checked"
+    r"|reviewed|flag|flagged|difficult|occluded|truncated)|(is|in)train"
 )
 WEIGHTS = ("value", "present", "selected", "count", "weight", "confidence", "iscandidate")
 CERTAINLY_TRUE = ("true label", "true labels", "true class", "ground truth", "truth", "gold")
@@ -27,7 +29,7 @@ NEVER_A_CLASS = (*CERTAINLY_TRUE[:-1], "label")
 NAMES = (
     *("path", "image path", "file path", "file name", "image name", "image", "file", "img"),
     *("photo", "picture", "name", "image id", "image url", "url", "item", "item id", "task"),
-    *("task id", "example", "id"),
+    *("task id", "example", "question", "question id", "subject ids", "unit id", "id"),
 )
 FEATURE_LISTS = ("features", "embedding", "embeddings", "vector")
 FEATURE_COLUMN = re.compile(r"(f|x|feat|features?|emb|embedding|dim|pc|pixel)\d+")
@@ -41,10 +43,16 @@ def key(heading: Any) -> str:
     return re.sub(r"[-_. ]", "", fold(as_text(heading)))
 
 
+def is_no_class(heading: str) -> bool:
+    """Whether it names something else than a class or a vote."""
+    return key(heading) in map(key, (*VOTERS, *NAMES, *CERTAINLY_TRUE, *ROW, "index"))
+
+
 def known_in(row: Sequence[Any], options: ReadOptions) -> int:
     """How many of a row's cells are headings that we know or were told."""
     given = options.candidates_in, options.features_in, options.names_in, options.truth_in
     told = [part for text in given if text for part in (text, *re.split("[,:]", text))]
+    told = [part for part in told if not part.isdecimal()]
     known = map(key, (*SETS, *VOTES, *TRUE, *NAMES, *FEATURE_LISTS, *ROW, *told))
     return len(set(known) & set(map(key, row)))
 
@@ -62,6 +70,36 @@ def find_header(rows: Sequence[Sequence[Any]], options: ReadOptions) -> int | No
         (known_in(row, options), filled(row) >= max(widest - 1, min(widest, 2))) for row in top
     ]
     place = ranks.index(max(ranks))
+    if options.header is not None:
+        return place if options.header == "yes" else None
     numbers = [as_number(text.replace(",", ".")) for text in map(as_text, top[place]) if text]
     counting = [list(range(start, start + len(numbers))) for start in (0, 1)]
-    return place if None in numbers or (numbers in counting and len(numbers) > 2) else None
+    if None not in numbers:
+        return place if numbers in counting and len(numbers) > 2 else None
+    return None if _is_data(rows[place], rows[place + 1 :], ranks[place][0]) else place
+
+
+def _is_data(first: Sequence[Any], others: Sequence[Sequence[Any]], known: int) -> bool:
+    """A heading does not come back in its own column, as a label or a voter does."""
+    others = [row for row in others if list(row) != list(first)]  # joined files repeat the header
+    recurring = 0
+    for column, text in enumerate(map(as_text, first)):
+        words = set(re.findall(r"\w+", text))
+        below = {
+            w
+            for row in others
+            for cell in row[column : column + 1]
+            for w in re.findall(r"\w+", as_text(cell))
+        }
+        is_text = any(as_text(cell) == text for row in others for cell in row[column : column + 1])
+        # Numbered classes head columns of numbers, and free text holds any word.
+        is_label = is_text or (words <= below and len(below) < len(others))
+        recurring += bool(words) and is_label and as_number(text) is None
+    numbers = sum(as_number(as_text(cell)) is not None for cell in first)
+    has_fraction = any((as_number(as_text(cell)) or 0) % 1 for cell in first)
+    return recurring > known or (not known and (has_fraction or _repeats_numbers(first, numbers)))
+
+
+def _repeats_numbers(first: Sequence[Any], numbers: int) -> bool:
+    """No two columns would be named by one number."""
+    return len({as_number(as_text(cell)) for cell in first} - {None}) < numbers

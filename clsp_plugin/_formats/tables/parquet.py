@@ -1,13 +1,23 @@
 """Parquet."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from ..._core.errors import import_extra
-from ..limits import MOST_TABLE_CELLS, check_cells, check_unpacked, opening
+from ..limits import (
+    MOST_EXPANSION,
+    MOST_TABLE_CELLS,
+    check_cells,
+    check_count,
+    check_unpacked,
+    opening,
+)
 from ..options import ReadOptions
 from .table import Edits, Table
+
+_BATCH = 2000
+_SMALL = 100_000_000
 
 
 def read(path: Path, options: ReadOptions) -> Table:
@@ -19,14 +29,18 @@ def read(path: Path, options: ReadOptions) -> Table:
         chunks = [group.column(i) for group in groups for i in range(about.num_columns)]
         # Runs of one value take almost no bytes until they are read.
         check_unpacked(path, sum(max(c.total_uncompressed_size, c.num_values) for c in chunks))
+        check_count(path, about.num_rows, "rows", least=500_000, per_byte=8)
+        check_count(path, sum(c.num_values for c in chunks), "values", 10_000_000, per_byte=200)
+        _check_texts(path, parquet, [c for c in chunks if c.physical_type == "BYTE_ARRAY"], about)
         table = parquet.ParquetFile(path).read()
 
+    def rows(numbers: Sequence[int]) -> Iterator[Sequence[Any]]:
+        for start in range(0, len(numbers), _BATCH):
+            some = table.take(list(numbers[start : start + _BATCH]))
+            yield from zip(*(_values(arrow, values) for values in some.columns), strict=True)
+
     def column(index: int) -> Sequence[Any]:
-        values = table.column(index)
-        inner = getattr(values.type, "value_type", values.type)
-        # Feature vectors are too many numbers for Python lists.
-        is_vectors = inner != values.type and arrow.types.is_floating(inner)
-        return values.to_numpy() if is_vectors else values.to_pylist()
+        return _values(arrow, table.column(index))
 
     def write(file: BinaryIO, edits: Edits) -> None:
         out = table.take([*range(len(table)), *edits.copies]) if edits.copies else table
@@ -38,9 +52,33 @@ def read(path: Path, options: ReadOptions) -> Table:
             values, field = out.column(index).to_pylist(), out.field(index)
             for row, cells in changes.items():
                 values[row] = cells.get(index, values[row])
+            if arrow.types.is_unsigned_integer(field.type) and -1 in values:
+                field = field.with_type(arrow.int64())
             out = out.set_column(index, field, arrow.array(values, field.type))
         if edits.dropped:
             out = out.filter([row not in edits.dropped for row in range(len(out))])
         parquet.write_table(out, file)
 
-    return Table(path, table.column_names, range(1, len(table) + 1), column, write)
+    return Table(path, table.column_names, range(1, len(table) + 1), column, write, rows=rows)
+
+
+def _values(arrow: Any, values: Any) -> Sequence[Any]:
+    inner = getattr(values.type, "value_type", values.type)
+    # Feature vectors are too many numbers for Python lists.
+    is_vectors = inner != values.type and arrow.types.is_floating(inner)
+    return values.to_numpy() if is_vectors else values.to_pylist()
+
+
+def _check_texts(path: Path, parquet: Any, chunks: list[Any], about: Any) -> None:
+    """A text is stored once, however often it is repeated. So only reading tells their size."""
+    if not chunks:
+        return
+    # No value is longer than its chunk, so a batch of this many rows is small.
+    longest = sum(
+        c.total_uncompressed_size * -(-c.num_values // max(about.num_rows, 1)) for c in chunks
+    )
+    room, size = max(_SMALL, MOST_EXPANSION * path.stat().st_size), 0
+    names = list(dict.fromkeys(chunk.path_in_schema for chunk in chunks))
+    check_unpacked(path, longest, least=_SMALL)
+    for batch in parquet.ParquetFile(path).iter_batches(max(room // longest, 1), columns=names):
+        check_unpacked(path, size := size + batch.nbytes, least=_SMALL)

@@ -5,7 +5,8 @@ import warnings
 from bisect import bisect
 from collections.abc import Sequence
 from contextlib import closing
-from itertools import chain, islice
+from copy import copy
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -14,6 +15,12 @@ from ..limits import MOST_TABLE_CELLS, MOST_TEXT_BYTES, check_archive, check_cel
 from ..options import ReadOptions
 from .headings import SEARCHED_ROWS, filled, known_in
 from .table import Edits, Grid, Table, of_grid
+
+Range = tuple[int, int, int, int]
+"""Its left, top, right and bottom, counted from 1."""
+
+_RANGES = re.compile(rb"""<(?:\w+:)?(mergeCell|hyperlink)\b[^>]*?\sref=["']([A-Z\d:$]+)["']""")
+_MOST_MERGED_CELLS = 100_000
 
 
 def read(path: Path, options: ReadOptions) -> Table:
@@ -26,10 +33,15 @@ def read(path: Path, options: ReadOptions) -> Table:
             remark = f"sheet {title!r}" if len(book.worksheets) > 1 else ""
             grid: dict[int, Sequence[Any]] = {}
             width = 0
+            merged = {sheet.title: _merged_ranges(path, sheet) for sheet in book.worksheets}[title]
             for line, row in enumerate(book[title].iter_rows(values_only=True), start=1):
-                width = max(width, len(row))
-                check_cells(path, [line, max(width, 1)], MOST_TABLE_CELLS)
-                grid[line] = row
+                if row and row.count(None) < len(row):  # formatting alone makes no row
+                    width = max(width, len(row))
+                    check_cells(path, [line, width], MOST_TABLE_CELLS)
+                    grid[line] = row
+    _fill_down(grid, merged)
+    if options.empty_rows == "keep":
+        grid = {line: grid.get(line, ()) for line in range(1, max(grid, default=0) + 1)}
 
     def write(file: BinaryIO, edits: Edits, parts: Grid) -> None:
         book, lines = _load(path), parts.lines
@@ -37,6 +49,8 @@ def read(path: Path, options: ReadOptions) -> Table:
         if edits.dropped:
             _freeze_formulas(sheet, _load(path, data_only=True)[title])
         changes = {lines[row]: cells for row, cells in edits.cells.items()}
+        dropped = sorted(lines[row] for row in edits.dropped)
+        to_merge_again = _unmerge(sheet, changes, dropped)
         for line, (row, cells) in enumerate(edits.copies.items(), start=lines[-1] + 1):
             changes[line] = dict(enumerate(grid[lines[row]])) | cells
         if edits.new_heading:
@@ -47,7 +61,9 @@ def read(path: Path, options: ReadOptions) -> Table:
                 cell.value = value
                 if isinstance(value, str):
                     cell.data_type = "s"  # or a label that starts with = would be a formula
-        _delete_rows(sheet, sorted(lines[row] for row in edits.dropped))
+        _delete_rows(sheet, dropped)
+        for left, top, right, bottom in to_merge_again:
+            sheet.merge_cells(start_row=top, start_column=left, end_row=bottom, end_column=right)
         book.save(file)
 
     return of_grid(path, grid, options, write, remark)
@@ -57,6 +73,60 @@ def _load(path: Path, **options: bool) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about styles and extensions
         return import_extra("openpyxl", "xlsx").load_workbook(path, **options)
+
+
+def _merged_ranges(path: Path, sheet: Any) -> list[Range]:
+    """Read from the XML: loading a workbook makes an object for every merged or linked cell."""
+    from openpyxl.utils import range_boundaries
+
+    with sheet._get_source() as source:  # noqa: SLF001
+        found = _RANGES.findall(source.read())
+    ranges, cells = [], 0
+    for kind, text in found:
+        ends = zip(range_boundaries(text.decode()), (1, 1, 2**14, 2**20), strict=True)
+        left, top, right, bottom = (end or whole for end, whole in ends)
+        cells += (right - left + 1) * (bottom - top + 1)
+        if cells > _MOST_MERGED_CELLS + 20 * len(found):
+            raise ClspError(
+                f"The sheet {sheet.title!r} of {path} merges or links {text.decode()}, past the "
+                f"limit of {_MOST_MERGED_CELLS:,} such cells. Unmerge them, or save it as CSV."
+            )
+        ranges += [(left, top, right, bottom)] * (kind == b"mergeCell")
+    return ranges
+
+
+def _fill_down(grid: dict[int, Sequence[Any]], merged: list[Range]) -> None:
+    """A cell that is merged over several rows belongs to each of them."""
+    for left, top, _, bottom in merged:
+        value = grid.get(top, ())[left - 1 : left]
+        for line in range(top + 1, bottom + 1):
+            if value and line in grid:
+                row = (*grid[line], *[None] * (left - len(grid[line])))
+                grid[line] = (*row[: left - 1], *value, *row[left:])
+
+
+def _unmerge(sheet: Any, changes: dict[int, dict[int, Any]], dropped: list[int]) -> list[Range]:
+    """Give each row its own value. Returns what to merge again once the rows have moved."""
+    again = []
+    for cells in list(sheet.merged_cells.ranges):
+        left, top, right, bottom = cells.bounds
+        lines = range(top, bottom + 1)
+        is_changed = any(left <= c + 1 <= right for line in lines for c in changes.get(line, ()))
+        if is_changed or (dropped and dropped[0] <= bottom):
+            first = sheet.cell(top, left)
+            sheet.unmerge_cells(cells.coord)
+            for cell in (sheet.cell(line, left) for line in lines[1:]):
+                cell.value, cell.data_type = first.value, first.data_type
+                cell._style = copy(first._style)  # noqa: SLF001
+            top, bottom = top - bisect(dropped, top - 1), bottom - bisect(dropped, bottom)
+            if not is_changed and top <= bottom and (top, left) != (bottom, right):
+                again.append((left, top, right, bottom))
+    return again
+
+
+def _cells(sheet: Any) -> dict[tuple[int, int], Any]:
+    """Only those that exist. The public way makes one for every place up to the farthest."""
+    return sheet._cells  # noqa: SLF001
 
 
 def _choose_sheet(path: Path, book: Any, options: ReadOptions) -> str:
@@ -78,7 +148,7 @@ def _choose_sheet(path: Path, book: Any, options: ReadOptions) -> str:
 
 def _freeze_formulas(sheet: Any, values: Any) -> None:
     """They would point at the wrong rows once some are gone."""
-    for cell in chain.from_iterable(sheet.iter_rows()):
+    for cell in _cells(sheet).values():
         if cell.data_type == "f" and (known := values[cell.coordinate]).value is not None:
             cell.value, cell.data_type = known.value, known.data_type
 
@@ -87,12 +157,16 @@ def _delete_rows(sheet: Any, lines: list[int]) -> None:
     """openpyxl's own would move the rest of the sheet once for every row."""
     if not lines:
         return
-    last, right = sheet.max_row, sheet.cell(1, sheet.max_column).column_letter
-    for gone, (line, following) in enumerate(zip(lines, [*lines[1:], last + 1], strict=True), 1):
-        if following > line + 1:
-            sheet.move_range(f"A{line + 1}:{right}{following - 1}", rows=-gone, translate=True)
-    sheet.delete_rows(last - len(lines) + 1, len(lines))
-    for cell in chain.from_iterable(sheet.iter_rows()):
+    from openpyxl.formula.translate import Translator
+
+    cells, gone = _cells(sheet), set(lines)
+    staying = [cell for cell in cells.values() if cell.row not in gone]
+    cells.clear()
+    for cell in staying:
+        was, cell.row = cell.coordinate, cell.row - bisect(lines, cell.row)
+        cells[cell.row, cell.column] = cell
+        if cell.data_type == "f" and isinstance(cell.value, str):
+            cell.value = Translator(cell.value, was).translate_formula(cell.coordinate)
         if getattr(cell, "hyperlink", None):
             cell.hyperlink.ref = cell.coordinate
     for table in sheet.tables.values():
