@@ -207,7 +207,7 @@ def test_votes_that_are_phrases_stay_whole(capsys):
     phrases = dict(zip(NAMES, ["Neutral / just news", "Not about it", "Good", "Bad"], strict=True))
     write_lines("t.csv", ["post,mood", *(f"{i},{phrases[n]}" for i, _, n in long_votes())])
     assert main(["prune", "t.csv", "--candidates-in", "mood"]) == 2
-    assert "say --names-in post" in capsys.readouterr().err
+    assert "--candidates-in mood --names-in post" in capsys.readouterr().err
     source = read("t.csv --candidates-in mood --names-in post")
     assert sets_of(source) == [{phrases[name] for name in row} for row in WORDS]
 
@@ -383,3 +383,9 @@ def test_two_classes_and_empty_cells_are_votes_and_an_empty_row_is_an_example():
         f"{write_lines('t.csv', map(','.join, rows))} --features features.npy", READING
     )
     assert sets_of(source) == [set(row) - {""} for row in rows]
+
+
+def test_lists_of_votes_for_two_classes_are_not_taken_for_marks():
+    save_table("t.json", [{"annotations": ",".join(map(str, (row > 2) * 1))} for row in VOTES])
+    source = advised("t.json", "--layout voters")
+    assert sets_of(source) == [set(map(str, (row > 2) * 1)) for row in VOTES]

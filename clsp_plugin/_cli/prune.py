@@ -42,12 +42,11 @@ def _prune(arguments: argparse.Namespace) -> None:
     _make_way(folder, output, arguments)
     source = read_input(arguments)
     if source.sets.sizes.max() == 1 and not settings.restore:
+        others = source.if_single()
+        advice = f"It could also be read as:{others}" if others else ""
         raise ClspError(
-            "As it was read, every set has one label, so there is nothing to prune."
-            + (
-                source.if_single
-                or " If that is wrong, give --separator, --candidates-in, or for votes --names-in."
-            )
+            "As it was read, every set has one label, so there is nothing to prune. If that is "
+            f"wrong, give --separator, --candidates-in, or for votes --names-in. {advice}".rstrip()
         )
     if arguments.extractor is not None and source.images is not None and not arguments.features:
         source.features = None

@@ -11,6 +11,8 @@ from .sets import Sets
 
 MAX_CLASSES = 1_000_000
 NO_VOTE = -1
+# If more rows of a table of 0 and 1 hold only 0, that may be a class and not the lack of one.
+MOST_EMPTY_ROWS = 0.25
 _SAMPLED_CELLS, _MOST_VALUES = 1_000_000, 50
 # Cohen's kappa between two entries of a row. Counts of votes and weights stay near or below zero.
 _LEAST_AGREEMENT = 0.15

@@ -13,7 +13,7 @@ import scipy.sparse
 from .._core.errors import ClspError, listing
 from .._core.inputs import dense_features, of_class_columns, to_numpy
 from .._core.sets import Sets, row_blocks
-from .._core.voters import MAX_CLASSES, looks_like_class_numbers
+from .._core.voters import MAX_CLASSES, MOST_EMPTY_ROWS, looks_like_class_numbers
 from .additions import RESTORED
 from .arrays import bundle as known
 from .arrays.bundle import ONLY, Bundle
@@ -154,7 +154,18 @@ def _of_class_columns(bundle: Bundle, matrix: Any, options: ReadOptions) -> Sets
     if not scipy.sparse.issparse(matrix):
         count = sum(np.count_nonzero(matrix[block] > 0) for block in row_blocks(*matrix.shape))
         check_count(bundle.path, count, "candidates", least=5_000_000, per_byte=50)
-    return of_class_columns(matrix)
+    sets = of_class_columns(matrix)
+    if (
+        options.layout is None
+        and np.mean(sets.sizes == 0) > MOST_EMPTY_ROWS
+        and matrix.max() == 1
+        and matrix.dtype != bool
+    ):
+        raise ClspError(
+            f"Many rows of the candidates in {bundle.path} hold no 1. Say --layout columns if they "
+            "have no label, or --layout voters if each column is a voter and 0 is a class."
+        )
+    return sets
 
 
 def _matrix(bundle: Bundle, name: str) -> Any:

@@ -1,6 +1,5 @@
 """Read a table's columns in the roles that they turned out to have."""
 
-import shlex
 from collections import Counter
 from dataclasses import replace
 
@@ -8,14 +7,15 @@ import numpy as np
 
 from .._core.errors import ClspError, listing
 from .._core.inputs import Ints
-from . import grouping, layouts
+from .._core.voters import MOST_EMPTY_ROWS
+from . import grouping, layouts, proposals
 from .cells import Cell, split_cells
 from .classes import Classes
 from .label_cells import of_label_cells
 from .layouts import Layout
 from .numbers import read_vectors
 from .options import ReadOptions
-from .proposals import has_three_states
+from .proposals import Question, has_three_states
 from .roles import Roles, find_roles
 from .source import Source
 from .tables import headings
@@ -58,14 +58,17 @@ def from_table(table: Table, options: ReadOptions, listed: list[str] | None) -> 
     if roles.features:
         source.features = read_vectors(table, roles.features, rows)
         source.found.append(f"{source.features.shape[1]} features in {table.span(roles.features)}")
-    if layout.sets.sizes.max() == 1 and len(roles.candidates) == 1 and not roles.names_repeat:
-        names = grouping.possible_names(table, roles.candidates[0], [roles.truth])[:2]
-        source.if_single = "".join(
-            f" If each row is a vote about {table.header[column]!r}, say --names-in "
-            f"{shlex.quote(table.option_for([column]))}."
-            for _, column in names
-        )
+    if layout.sets.sizes.max() == 1 and len(roles.candidates) == 1 and not options.layout:
+        source.if_single = lambda: _other_readings(table, roles, options)
     return source
+
+
+def _other_readings(table: Table, roles: Roles, options: ReadOptions) -> str:
+    found = proposals.by_content(
+        Question(table, options, None, [roles.truth, *roles.features], False)
+    )
+    found.sort(key=lambda one: one.columns != roles.candidates)
+    return proposals.shown(table, found)
 
 
 def _true_labels(table: Table, column: int, layout: Layout) -> list[str]:
@@ -90,7 +93,9 @@ def _find_layout(
     are_votes = len(columns) > 1 or (roles.is_vote and roles.names_repeat)
     values = [value for row in zip(*map(table.column, columns), strict=True) for value in row]
     cells = split_cells(values, options, phrases, single=are_votes)
-    if len(columns) == 1 and _have_a_place_per_class(cells, options.layout):
+    if len(columns) == 1 and _have_a_place_per_class(
+        cells, options.layout, table.header[columns[0]]
+    ):
         layout = layouts.of_indicator_lists(table, columns[0], cells, classes, first)
         return layout, f"multi-hot vectors in {table.span(columns)}"
 
@@ -110,8 +115,8 @@ def _not_ignored(table: Table, columns: list[int], options: ReadOptions) -> list
 
 def _counts_or_labels(what: str) -> ClspError:
     return ClspError(
-        f"{what} could be counts of votes, one per class, or label numbers, one per voter. "
-        "Say --layout columns for counts, or --layout voters for labels."
+        f"{what} could be marks or counts, one per class, or label numbers, one per voter. "
+        "Say --layout columns for counts and marks, or --layout voters for labels."
     )
 
 
@@ -132,13 +137,15 @@ def _are_classes(table: Table, columns: list[int], layout: str | None) -> bool:
             )
         return False
     if all(layouts.mark(text) in (-1, 0, 1) for text in texts) and not is_in_doubt:
-        return True
+        rows = zip(*map(table.sample_texts, columns), strict=True)
+        if np.mean([set(map(as_number, row)) == {0} for row in rows]) <= MOST_EMPTY_ROWS:
+            return True
     if 2 * sum(n for text, n in texts.items() if layouts.mark(text) is not None) > texts.total():
         raise _counts_or_labels(f"The columns {table.span(columns)}")
     return False
 
 
-def _have_a_place_per_class(cells: list[Cell], layout: str | None) -> bool:
+def _have_a_place_per_class(cells: list[Cell], layout: str | None, heading: str) -> bool:
     """Lists like [0, 1, 1, 0] do. As labels they would repeat."""
     if any(cell.nested for cell in cells):
         return False
@@ -150,6 +157,11 @@ def _have_a_place_per_class(cells: list[Cell], layout: str | None) -> bool:
     repeats = any(len(set(cell.labels)) < len(cell.labels) for cell in cells)
     if repeats and not (marks <= {0, 1} or marks <= {-1, 1}):
         raise _counts_or_labels("Lists of one length, with numbers that repeat,")
+    empty = sum(not any(map(layouts.mark, cell.labels)) for cell in cells if cell.labels)
+    if repeats and (
+        headings.key(heading) in ("votes", "annotations") or empty > MOST_EMPTY_ROWS * len(cells)
+    ):
+        raise _counts_or_labels("Lists of 0 and 1")
     return repeats
 
 

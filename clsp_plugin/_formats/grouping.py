@@ -1,7 +1,5 @@
 """In a table with a row per vote: which column says what each vote is about."""
 
-from collections.abc import Collection
-
 import numpy as np
 
 from .._core.inputs import Ints
@@ -9,18 +7,19 @@ from .tables.table import Table
 from .text import plain
 
 # Cohen's kappa between two votes on one example.
-_LEAST_AGREEMENT = 0.05
+_CLEAR_AGREEMENT = 0.15
 _MOST_COLUMNS = 80
 
 
 def groups(table: Table, column: int) -> Ints:
     """Each row's group of equal texts, numbered in order of appearance. Blank ones stand alone."""
+    if column in table.groups:
+        return table.groups[column]
     texts = table.texts(column)
     keys = {text: plain(text) for text in set(texts)}
     numbers: dict[str | int, int] = {}
-    return np.array(
-        [numbers.setdefault(keys[t] or row, len(numbers)) for row, t in enumerate(texts)]
-    )
+    codes = [numbers.setdefault(keys[text] or row, len(numbers)) for row, text in enumerate(texts)]
+    return table.groups.setdefault(column, np.array(codes))
 
 
 def has_few_values(codes: Ints) -> bool:
@@ -42,16 +41,27 @@ def agreement(examples: Ints, labels: Ints) -> float:
     return (observed - chance) / (1 - chance) if chance < 1 else 0.0
 
 
-def possible_names(
-    table: Table, vote: int, taken: Collection[int | None]
-) -> list[tuple[float, int]]:
-    """The columns within whose groups the votes agree, but not always. The best come first."""
-    labels, found, seen = groups(table, vote), [], set()
-    for column in range(min(len(table.header), _MOST_COLUMNS)):
-        if column == vote or column in taken or has_few_values(codes := groups(table, column)):
+def possible_names(table: Table, vote: int, voter: int | None) -> list[tuple[float, int]]:
+    """The columns that group the rows as examples would, with how well their votes agree."""
+    columns = {
+        c: groups(table, c) for c in range(min(len(table.header), _MOST_COLUMNS)) if c != vote
+    }
+    labels, rows = groups(table, vote), len(table.lines)
+    repeating = {c: codes for c, codes in columns.items() if 3 * (codes.max() + 1) <= 2 * rows}
+    voters = repeating if voter is None else {voter: groups(table, voter)}
+    if voter is not None and agreement(voters[voter], labels) > 0.9:
+        return []  # it tells about the voter, like a country
+    found: dict[bytes, tuple[float, int]] = {}
+    for column, codes in repeating.items():
+        if column == voter or has_few_values(codes) or 4 * (codes.max() + 1) ** 2 < rows:
             continue
-        is_grouping = 3 * (codes.max() + 1) <= 2 * len(codes) and codes.tobytes() not in seen
-        if is_grouping and _LEAST_AGREEMENT < (kappa := agreement(codes, labels)) < 1:
-            seen.add(codes.tobytes())
-            found.append((kappa, column))
-    return sorted(found, reverse=True)
+        if "" in table.texts(column) or codes.max() <= labels.max() < 50:
+            continue
+        # Each voter sees an example about once.
+        has_voters = any(
+            pairs_within(codes, one) < rows / 5 for c, one in voters.items() if c != column
+        )
+        kappa = agreement(codes, labels)
+        if kappa < 1 and (has_voters or (voter is None and kappa > _CLEAR_AGREEMENT)):
+            found.setdefault(codes.tobytes(), (kappa, column))
+    return sorted(found.values(), reverse=True)

@@ -11,7 +11,7 @@ from itertools import groupby, islice
 import numpy as np
 
 from .._core.errors import ClspError
-from .._core.voters import looks_like_class_numbers
+from .._core.voters import MOST_EMPTY_ROWS, looks_like_class_numbers
 from . import grouping
 from .layouts import mark
 from .options import ReadOptions
@@ -19,7 +19,7 @@ from .tables import headings
 from .tables.table import Table
 from .text import DASHES, MISSING, as_number, fold
 
-_SHOWN = 4
+_SHOWN = 8
 _WORDS = {
     "sets": "a set per row in {}",
     "votes": "a vote per row in {}",
@@ -83,12 +83,21 @@ def choose(question: Question) -> Proposal:
     winners = [one for one in found if one.fit == best > Fit.POSSIBLE]
     if len(winners) == 1 and not (best == Fit.LONE_LABEL and any(one.doubt for one in found)):
         return winners[0]
-    found += [*_runs_of_columns(question), *_lists(question), *_votes(question)]
+    found += by_content(question)
     # The user has said what kind of table it is, and one reading is of that kind.
     if len({tuple(one.columns) for one in found if one.layout == layout}) == 1:
         (meant, *_) = (one for one in found if one.layout == layout)
         return meant
     raise ClspError(_question(table, found))
+
+
+def by_content(question: Question) -> list[Proposal]:
+    """What the cells alone make possible, the likeliest first."""
+    return [*_votes(question), *_lists(question), *_runs_of_columns(question)]
+
+
+def shown(table: Table, proposals: list[Proposal]) -> str:
+    return "".join(list(dict.fromkeys(one.describe(table) for one in proposals))[:_SHOWN])
 
 
 def _question(table: Table, found: list[Proposal]) -> str:
@@ -97,9 +106,8 @@ def _question(table: Table, found: list[Proposal]) -> str:
     ]
     if not table.has_header:
         parts[0] = f"{table.path} seems to have no header, so its columns go by number, from 0."
-    readings = list(dict.fromkeys(one.describe(table) for one in found))[:_SHOWN]
-    if readings:
-        parts.append(f"It could be read as:{''.join(readings)}\nOtherwise,")
+    if readings := shown(table, found):
+        parts.append(f"It could be read as:{readings}\nOtherwise,")
     then = "name" if readings else "Name"
     return " ".join(
         [*parts, f"{then} the candidates with --candidates-in (FIRST:LAST for several)."]
@@ -191,6 +199,10 @@ def _of_marks(question: Question, columns: list[int]) -> Iterator[Proposal]:
         doubt = f"{table.path} holds 0, 1 and a third value, which could be votes or marks."
         yield from (Proposal(layout, columns, doubt=doubt) for layout in ("voters", "columns"))
         return
+    if np.mean(~(marks > 0).any(axis=1)) > MOST_EMPTY_ROWS:
+        doubt = f"Many rows of {table.path} hold only 0: no label, or votes for the class 0."
+        yield from (Proposal(layout, columns, doubt=doubt) for layout in ("columns", "voters"))
+        return
     classes = list(columns)
     for end in (0, -1):
         while len(classes) > 2 and _is_flag(table, classes[end], columns):
@@ -242,7 +254,8 @@ def _numbers(table: Table, column: int) -> list[float] | None:
 
 def _runs_of_columns(question: Question) -> Iterator[Proposal]:
     table = question.table
-    free = [c for c in question.free if not headings.is_no_class(table.header[c])]
+    others = ("label", "target", "class")
+    free = [c for c in question.free if not headings.is_no_class(table.header[c], *others)]
     numbers = {column: _numbers(table, column) for column in free}
     for run in _runs([column for column in free if numbers[column] is not None]):
         matrix = np.array([numbers[column] for column in run]).T
@@ -272,7 +285,8 @@ def _runs(columns: list[int]) -> list[list[int]]:
 
 def _lists(question: Question) -> Iterator[Proposal]:
     for column in question.free:
-        cells = [re.findall(r"\w+", text) for text in question.table.sample_texts(column)]
+        texts = [text for text in question.table.sample_texts(column) if as_number(text) is None]
+        cells = [re.findall(r"\w+", text) for text in texts if text]
         words = Counter(word for cell in cells for word in cell)
         distinct = len(set(map(tuple, cells)))
         if (
@@ -285,13 +299,16 @@ def _lists(question: Question) -> Iterator[Proposal]:
 
 def _votes(question: Question) -> Iterator[Proposal]:
     table, found = question.table, []
-    most = max(min(len(table.lines) // 5, 200), 2)
-    few = (c for c in question.free if 1 < len(set(table.sample_texts(c))) <= most)
-    for vote in islice(few, 30):
-        if (
-            not headings.is_no_class(table.header[vote])
-            and grouping.groups(table, vote).max() < most
-        ):
-            names = grouping.possible_names(table, vote, [table.find(None, headings.VOTERS)])
-            found += [(kappa, Proposal("votes", [vote], name=name)) for kappa, name in names[:1]]
-    return iter([proposal for _, proposal in sorted(found, key=lambda pair: -pair[0])])
+    voter, most = table.find(None, headings.VOTERS), min(max(len(table.lines) // 5, 10), 1000)
+    free = (c for c in question.free if not headings.is_no_class(table.header[c]))
+    for vote in islice((c for c in free if 1 < len(set(table.sample_texts(c))) <= most), 30):
+        if grouping.groups(table, vote).max() < most:
+            found += [(*pair, vote) for pair in grouping.possible_names(table, vote, voter)[:2]]
+    # Where some votes agree, those that do not are no votes.
+    least = min(max((kappa for kappa, _, _ in found), default=0) / 2, 0.05) - 0.01
+    found.sort(key=lambda one: (-round(one[0], 1), -one[2]))
+    return (
+        Proposal("votes", [vote], name=name)
+        for kappa, name, vote in found
+        if kappa > least or least < 0
+    )

@@ -84,16 +84,11 @@ def _refuse_rival_names(table: Table) -> None:
 
 
 def _name_beside_voters(table: Table, vote: int, name: int | None) -> int | None:
-    """A column of voters shows that rows are votes. Each voter sees an example about once."""
-    if (voter := table.find(None, headings.VOTERS)) is None:
+    """A column of voters shows that rows are votes."""
+    if name is not None or (voter := table.find(None, headings.VOTERS)) is None:
         return name
-    voters = grouping.groups(table, voter)
-    fitting = [
-        column
-        for _, column in grouping.possible_names(table, vote, [voter])
-        if grouping.pairs_within(grouping.groups(table, column), voters) < len(voters) / 10
-    ]
-    return fitting[0] if len(fitting) == 1 and name is None else name
+    fitting = grouping.possible_names(table, vote, voter)
+    return fitting[0][1] if len(fitting) == 1 else None
 
 
 def feature_columns(table: Table, given: str | None) -> list[int]:

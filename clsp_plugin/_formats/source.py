@@ -25,8 +25,8 @@ class Source:
     """Where the file has voters or counts."""
     keys: Callable[[], dict[str, list[str]]] = dict
     """By heading, the columns that could name the examples."""
-    if_single: str = ""
-    """Advice for the case that every set has one label."""
+    if_single: Callable[[], str] = str
+    """Other readings, for the case that every set has one label."""
     found: list[str] = field(default_factory=list)
     """How the file was understood. It is printed, so that no guess is silent."""
     warnings: list[str] = field(default_factory=list)

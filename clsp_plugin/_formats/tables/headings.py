@@ -43,9 +43,9 @@ def key(heading: Any) -> str:
     return re.sub(r"[-_. ]", "", fold(as_text(heading)))
 
 
-def is_no_class(heading: str) -> bool:
+def is_no_class(heading: str, *others: str) -> bool:
     """Whether it names something else than a class or a vote."""
-    return key(heading) in map(key, (*VOTERS, *NAMES, *CERTAINLY_TRUE, *ROW, "index"))
+    return key(heading) in map(key, (*VOTERS, *NAMES, *CERTAINLY_TRUE, *ROW, "index", *others))
 
 
 def known_in(row: Sequence[Any], options: ReadOptions) -> int:
@@ -95,11 +95,6 @@ def _is_data(first: Sequence[Any], others: Sequence[Sequence[Any]], known: int) 
         # Numbered classes head columns of numbers, and free text holds any word.
         is_label = is_text or (words <= below and len(below) < len(others))
         recurring += bool(words) and is_label and as_number(text) is None
-    numbers = sum(as_number(as_text(cell)) is not None for cell in first)
+    texts = [text for text in map(as_text, first) if text]
     has_fraction = any((as_number(as_text(cell)) or 0) % 1 for cell in first)
-    return recurring > known or (not known and (has_fraction or _repeats_numbers(first, numbers)))
-
-
-def _repeats_numbers(first: Sequence[Any], numbers: int) -> bool:
-    """No two columns would be named by one number."""
-    return len({as_number(as_text(cell)) for cell in first} - {None}) < numbers
+    return recurring > known or (not known and (has_fraction or len(set(texts)) < len(texts)))

@@ -47,6 +47,8 @@ class Table:
     """If the file lists them."""
     rows: Callable[[Sequence[int]], Iterator[Sequence[Any]]] | None = None
     """Some rows, one at a time, where whole columns would take too much memory."""
+    groups: dict[int, Any] = field(default_factory=dict)
+    """Remembers how each column groups the rows."""
 
     def __post_init__(self) -> None:
         if not self.lines:
