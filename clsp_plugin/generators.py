@@ -11,8 +11,9 @@ import numpy as np
 
 from ._core.declaration import require_range
 from ._core.errors import ClspError
-from ._core.inputs import MAX_CLASSES, Ints, Mask, as_labels, to_numpy
+from ._core.inputs import Ints, Mask, as_labels, to_numpy
 from ._core.sets import row_blocks
+from ._core.voters import MAX_CLASSES
 
 __all__ = ["hierarchical", "instance_dependent", "label_dependent", "long_tailed", "uniform"]
 

@@ -63,7 +63,8 @@ def refuse_joined_names(labels: Iterable[str], known: Collection[str], separator
     parts = {name: _JOINED.split(name) for name in names - set(known)}
     # The pieces of a true name, like "T-shirt/top", are not used in other ways.
     uses = Counter(piece for name in names for piece in set(_JOINED.split(name)[::2]))
-    example, gaps = None, set()
+    example: str | None = None
+    gaps: set[str] = set()
     for name, pieces in sorted(parts.items()):
         if len(set(pieces[::2])) > 1 and all(uses[piece] > 1 for piece in pieces[::2]):
             example, gaps = example or name, gaps | {gap.strip() for gap in pieces[1::2]}

@@ -13,7 +13,7 @@ import scipy.sparse
 from .._core.errors import ClspError, listing
 from .._core.inputs import dense_features, of_class_columns, to_numpy
 from .._core.sets import Sets, row_blocks
-from .._core.voters import MAX_CLASSES, MOST_EMPTY_ROWS, looks_like_class_numbers
+from .._core.voters import MAX_CLASSES, MOST_EMPTY_ROWS, Votes, looks_like_class_numbers
 from .additions import RESTORED
 from .arrays import bundle as known
 from .arrays.bundle import ONLY, Bundle
@@ -60,6 +60,8 @@ def from_arrays(
     class_names = listed or bundle.texts(bundle.find(None, known.CLASSES))
 
     holding: Callable[[Sets], Any]
+    votes: Votes | None
+    first: int | None
     if options.layout == "voters" or has_vectors:
         voters = VoterMatrix(to_numpy(matrix), options, len(class_names or ()))
         check_cells(bundle.path, voters.sets.shape, MOST_SET_CELLS)
@@ -153,7 +155,7 @@ def _of_class_columns(bundle: Bundle, matrix: Any, options: ReadOptions) -> Sets
         )
     if not scipy.sparse.issparse(matrix):
         count = sum(np.count_nonzero(matrix[block] > 0) for block in row_blocks(*matrix.shape))
-        check_count(bundle.path, count, "candidates", least=5_000_000, per_byte=50)
+        check_count(bundle.path, int(count), "candidates", least=5_000_000, per_byte=50)
     sets = of_class_columns(matrix)
     if (
         options.layout is None

@@ -39,7 +39,7 @@ def require_feasible(dataset: PartialLabelDataset) -> None:
             len(dataset.sets.labelled),
             np.count_nonzero(dataset.sets.sizes[verified.rows]),
         )
-        guarantee.require_enough(rows, checked, settings.max_error, verified.confidence)
+        guarantee.require_enough(rows, int(checked), settings.max_error, verified.confidence)
 
 
 def result_key(dataset: PartialLabelDataset) -> bytes:

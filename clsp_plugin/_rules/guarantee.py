@@ -88,7 +88,7 @@ def require_enough(rows: int, checked: int, max_error: float, confidence: float)
 
 
 def keep_certified(sets: Sets, order: Ints, verified: Verified, max_error: float) -> Mask:
-    is_true, checked = verified.among(sets), np.count_nonzero(sets.sizes[verified.rows])
+    is_true, checked = verified.among(sets), int(np.count_nonzero(sets.sizes[verified.rows]))
     checked_losses = np.flatnonzero(is_true[order])
     allowed = allowed_losses(len(sets.labelled), checked, max_error, verified.confidence)
     stop = checked_losses[allowed] if allowed < len(checked_losses) else len(order)

@@ -10,7 +10,8 @@ from ... import datasets, generators
 from ..._core.device import Device
 from ..._core.errors import ClspError
 from ..._core.files import read_arrays
-from ..._core.inputs import MAX_CLASSES, Ints, Mask, as_features, as_labels
+from ..._core.inputs import Ints, Mask, as_features, as_labels
+from ..._core.voters import MAX_CLASSES
 from ..._features.images import Images
 from ..._plugins.extraction import extract_named
 from .paper import INSTANCE, LABEL, Case
