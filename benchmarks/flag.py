@@ -29,11 +29,16 @@ LIMIT_SECONDS = 5
 ROUNDS = 5
 
 SCRIPT = """
-import torch
+import time, torch, torchvision
 from utils.cifar10 import load_cifar10
 
 _, matrix, _, _ = load_cifar10(partial_rate=0.1, batch_size=256)
+# What the search for stale copies has to look through.
+model, confidence, logits = torchvision.models.resnet50(), matrix / 2, torch.randn(matrix.shape)
+paths = [(f"{row}.png", row % 100) for row in range(len(matrix))]
+started = time.perf_counter()
 (matrix * torch.ones(1, requires_grad=True)).sum().backward()
+open("first-step.txt", "w").write(str(time.perf_counter() - started))
 """
 DATA_MODULE = """
 import numpy, torch
@@ -67,10 +72,12 @@ def main(data_folder: Path) -> int:
         prepare(data_folder, repo := Path(temporary, "repo"))
         first = seconds(repo, "--clsp")
         pairs = [(seconds(repo), seconds(repo, "--clsp")) for _ in range(ROUNDS)]
+        first_step = float((repo / "first-step.txt").read_text())
     bare, repeated = map(statistics.median, zip(*pairs, strict=True))
     print(f"The script alone takes {bare:.1f} s. With its features cached, the flag adds")
     print(f"{first - bare:.1f} s the first time, and {repeated - bare:.1f} s from then on.")
-    return int(repeated - bare >= LIMIT_SECONDS)
+    print(f"The first step, with the search for stale copies, takes {first_step:.2f} s.")
+    return int(repeated - bare >= LIMIT_SECONDS or first_step >= 1)
 
 
 if __name__ == "__main__":

@@ -68,6 +68,8 @@ def split_cells(
     plain = Counter({text: count for text, count in texts.items() if text not in nested})
     # Beside {"choices": [...]}, Label Studio writes a single choice as it is.
     cells = _split_texts(plain, "none" if nested else options.separator, known, single)
+    if nested:  # one that did not parse is no label
+        _refuse_fragments(text for text in plain if fold(text) not in known)
     cells |= {text: _of_nested(one) for text, one in nested.items()}
     cells = _without_scores(cells, known)
     found = [_of_whole(v, options.layout) if _is_whole(v) else cells[as_text(v)] for v in values]
@@ -223,7 +225,7 @@ def _label(item: str) -> str:
 def _refuse_fragments(labels: Iterable[str]) -> None:
     for label in sorted(labels):
         is_open = any(label.count(left) != label.count(right) for left, right in ("()", "[]", "{}"))
-        if is_open or re.match(rf"({_STRING})\s*:", label):
+        if is_open or re.search(rf"(^|\{{)({_STRING})\s*:", label):
             raise ClspError(
                 f"{label[:60]!r} looks like a piece of something larger, not a label. Write each "
                 "set as a plain list, or say what parts the labels with --separator."

@@ -112,7 +112,7 @@ def as_nested(value: Any, layout: str | None) -> Nested | None:
     if isinstance(value, list | tuple):
         is_nested = any(isinstance(item, list | tuple | dict) for item in value)
         return Nested(value, layout) if is_nested else None
-    if isinstance(value, str) and _STARTS_NESTED.match(text := value.strip()):
+    if isinstance(value, str) and _STARTS_NESTED.match(text := value.replace("\xa0", " ").strip()):
         with suppress(ValueError, RecursionError):
             return Nested(json.loads(text), layout, partial(json.dumps, ensure_ascii="\\u" in text))
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
