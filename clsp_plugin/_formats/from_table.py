@@ -8,14 +8,17 @@ import numpy as np
 from .._core.errors import ClspError, listing
 from .._core.inputs import Ints
 from .._core.voters import MOST_EMPTY_ROWS
-from . import grouping, layouts, proposals
+from . import grouping, layouts
 from .cells import Cell, split_cells
 from .classes import Classes
 from .label_cells import of_label_cells
 from .layouts import Layout
 from .numbers import read_vectors
 from .options import ReadOptions
-from .proposals import Question, has_three_states
+from .proposals.choice import shown
+from .proposals.content import by_content
+from .proposals.marks import has_three_states
+from .proposals.proposal import Question
 from .roles import Roles, find_roles
 from .source import Source
 from .tables import headings
@@ -64,11 +67,9 @@ def from_table(table: Table, options: ReadOptions, listed: list[str] | None) -> 
 
 
 def _other_readings(table: Table, roles: Roles, options: ReadOptions) -> str:
-    found = proposals.by_content(
-        Question(table, options, None, [roles.truth, *roles.features], False)
-    )
+    found = by_content(Question(table, options, None, [roles.truth, *roles.features], False))
     found.sort(key=lambda one: one.columns != roles.candidates)
-    return proposals.shown(table, found)
+    return shown(table, found)
 
 
 def _true_labels(table: Table, column: int, layout: Layout) -> list[str]:

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from .._core.errors import ClspError
 from . import grouping
 from .options import ReadOptions
-from .proposals import Question, choose, is_binary
+from .proposals.choice import choose
+from .proposals.marks import is_binary
+from .proposals.proposal import Question
 from .tables import headings
 from .tables.table import Table
 from .text import as_number

@@ -1,0 +1,1 @@
+"""Which columns of a table hold the candidates, and in which layout. `choice` is the way in."""
