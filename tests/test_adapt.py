@@ -100,6 +100,15 @@ whole = load()
 for batch in DataLoader(Subset(whole, range(100)), 16):
     toy.train(whole.tensors[1])
 """,
+    "a split by the script's own lines": """
+def load():
+    return toy.examples()
+
+pixels, sets, labels = load()
+order = torch.randperm(120)
+for batch in DataLoader(TensorDataset(sets[order[:100]]), 16):
+    toy.train(sets)
+""",
     "image files": """
 from PIL import Image
 

@@ -389,3 +389,73 @@ def test_lists_of_votes_for_two_classes_are_not_taken_for_marks():
     save_table("t.json", [{"annotations": ",".join(map(str, (row > 2) * 1))} for row in VOTES])
     source = advised("t.json", "--layout voters")
     assert sets_of(source) == [set(map(str, (row > 2) * 1)) for row in VOTES]
+
+
+@pytest.mark.parametrize("no_vote", [-100, 9, 255])
+def test_other_numbers_for_no_vote(no_vote):
+    np.save("t.npy", np.where(VOTES < 0, no_vote, VOTES))
+    if no_vote < 0:
+        assert sets_of(advised("t.npy", "--layout voters")) == NUMBERS
+    else:
+        with pytest.raises(ClspError, match="--layout voters"):
+            read("t.npy")
+        assert sets_of(advised("t.npy --layout voters", r"--ignore-label \d+")) == NUMBERS
+
+
+def test_rules_of_one_class_each_and_noisy_voters_are_not_classes():
+    random, own = np.random.default_rng(0), np.arange(7) % 5 + 1
+    labels = random.integers(10, size=(2000, 1))
+    noisy = np.where(random.random((2000, 5)) < 0.3, labels, random.integers(10, size=(2000, 5)))
+    for matrix in (own * (random.random((2000, 7)) < 0.3), noisy):
+        np.save("t.npy", matrix)
+        with pytest.raises(ClspError, match="--layout voters"):
+            read("t.npy")
+
+
+@pytest.mark.parametrize("form", ["0.{1}:{0}", "{1}0% {0}", "{0} x{1}", "{0}*{1}", "w{1}:{0}"])
+def test_other_remarks_on_a_label_need_the_classes(form):
+    file = cells(lambda row: ";".join(form.format(name, RANDOM.integers(1, 9)) for name in row))
+    with pytest.raises(ClspError, match="--classes"):
+        read(file)
+    assert sets_of(read(f"{file} --classes classes.txt")) == WORDS
+
+
+def test_a_column_of_workers_beside_each_of_answers():
+    pairs = [
+        [(f"worker{w}", f"W{(i + w) % 9}"), (f"answer{w}", NAMES[v] * (v >= 0))]
+        for i, row in enumerate(VOTES.tolist())
+        for w, v in enumerate(row)
+    ]
+    save_table(
+        "t.csv", [dict(p for two in pairs[i : i + 5] for p in two) for i in range(0, 400, 5)]
+    )
+    assert sets_of(read("t.csv")) == WORDS
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (lambda i: {"tube": f"{i:04}"}, lambda i: {"tube": float(i)}),
+        (lambda i: {"time": i + 0.5}, lambda i: {"time": i + 0.5}),
+        (lambda i: {"site": i // 9, "frame": i % 9}, lambda i: {"site": i // 9, "frame": i % 9}),
+        (lambda i: {"shot": f"P{i}.JPG"}, lambda i: {"stem": f"p{i}"}),
+    ],
+)
+def test_keys_that_are_spelt_differently_or_take_two_columns(ours, theirs):
+    save_table("t.csv", [ours(i) | {"labels": ";".join(row)} for i, row in enumerate(LISTS)])
+    order = RANDOM.permutation(80).tolist()
+    save_table("f.csv", [theirs(i) | {"a": FEATURES[i, 0], "b": FEATURES[i, 1]} for i in order])
+    keys = {name: [theirs(i)[name] for i in order] for name in theirs(0)}
+    np.savez("f.npz", features=FEATURES[order, :2], **keys)
+    for file in ("f.csv", "f.npz"):
+        assert np.array_equal(read(f"t.csv --features {file}").features, FEATURES[:, :2])
+
+
+def test_two_keys_that_disagree_are_a_question():
+    save_table(
+        "t.csv", [{"id": i, "tube": f"t{i}", "labels": ";".join(r)} for i, r in enumerate(LISTS)]
+    )
+    save_table("f.csv", [{"id": i, "tube": f"t{79 - i}", "f0": i, "f1": 0} for i in range(80)])
+    with pytest.raises(ClspError, match="more than one order"):
+        read("t.csv --features f.csv")
+    assert read("t.csv --features f.csv --names-in tube").features[0, 0] == 79

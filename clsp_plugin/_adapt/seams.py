@@ -116,16 +116,36 @@ def _training_sets(history: History, served: Served, places: list[Place]) -> lis
     rows = len(served.dataset) if hasattr(served.dataset, "__len__") else None
     readings = [pair for call in history.calls for pair in call.readings.items()]
     most = max((len(one.sets) for one in choices), default=0)
+    made = [one for one in choices if any(key == one.key for key, _ in readings)]
+    # Rows that the script slices off by itself are pruned with the sets that they come from.
+    parts = {part.key: whole for part in choices for whole in made if _is_part(part, whole, made)}
+    served_keys |= {parts[key].key for key in served_keys & parts.keys()}
+    lengths = {
+        rows,
+        *(
+            len(parts[one.key].sets)
+            for one in choices
+            if one.key in parts and len(one.sets) == rows
+        ),
+    }
+    choices = [one for one in choices if one.key not in parts]
     tests = [
-        lambda one: len(one.sets) == rows,
-        lambda one: one.key in served_keys,
-        lambda one: any(key == one.key for key, _ in readings),  # not a batch
+        lambda one: len(one.sets) in lengths,
         lambda one: any(key == one.key and found.has_labels for key, found in readings),
+        lambda one: one.key in served_keys,
+        lambda one: one in made,  # not a batch
         lambda one: rows is None and len(one.sets) == most,
     ]
     for test in tests:
         choices = list(filter(test, choices)) or choices
     return choices
+
+
+def _is_part(part: Sighting, whole: Sighting, made: list[Sighting]) -> bool:
+    if part in made or part.sets.shape[1] != whole.sets.shape[1]:
+        return False
+    some, every = (Counter(map(bytes, one.sets.dense())) for one in (part, whole))
+    return some <= every
 
 
 def _as_finding(

@@ -137,6 +137,8 @@ def _as_vectors(place: Place, text: str, sets: Sets, key: bytes) -> Examples | N
     some = to_numpy(_sample(place.value)).astype(float)
     if some.shape[1] == sets.shape[1] and some.min() >= -1 and not _differ_within_rows(some):
         return None  # the sets again, or one-hot labels
+    if some.shape[1] <= sets.shape[1] and len(np.unique(some)) <= sets.shape[1] + 1:
+        return None  # the sets as padded lists, or as a mask
     if np.ptp(some, axis=0).max() == 0 or _are_confidences(some, sets):
         return None
     if is_array(place.value) and (shape := _image_shape(some)):

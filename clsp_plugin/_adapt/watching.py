@@ -44,8 +44,8 @@ class Watcher:
         atexit.register(sys.settrace, None)
 
     def _on_audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open":
-            self._is_writing = bool(arguments[2] & os.O_CREAT)
+        if event in ("open", "os.mkdir"):
+            self._is_writing = event == "os.mkdir" or bool(arguments[2] & os.O_CREAT)
 
     def _on_call(self, frame: FrameType, *_: Any) -> Any:
         code = frame.f_code

@@ -10,7 +10,13 @@ from numpy.typing import NDArray
 
 from .errors import ClspError, name_rows
 from .sets import Sets
-from .voters import MAX_CLASSES, as_votes, looks_like_class_numbers, zero_may_be_no_vote
+from .voters import (
+    MAX_CLASSES,
+    as_votes,
+    large_no_vote,
+    looks_like_class_numbers,
+    zero_may_be_no_vote,
+)
 
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.floating[Any]]
@@ -44,7 +50,8 @@ def _numeric_matrix(value: Any, what: str, shape: str) -> NDArray[Any]:
         raise ClspError(f"The rows of {what} differ in length. Pass an {shape} array.") from None
     if array.dtype == object:  # a DataFrame with columns of several types
         with suppress(TypeError, ValueError):
-            array = array.astype(np.float64)
+            is_frame = hasattr(value, "isna")  # whose own missing value is no float
+            array = value.to_numpy(float, na_value=np.nan) if is_frame else array.astype(float)
     if array.dtype.kind not in "biuf":
         raise ClspError(f"The {what} must be real numbers, but their type is {array.dtype}.")
     if array.ndim != 2 or 0 in array.shape:
@@ -132,10 +139,13 @@ def _candidate_matrix(candidates: Any) -> Any:
     return candidates
 
 
-def of_class_columns(matrix: Any) -> Sets:
+def of_class_columns(matrix: Any, *, allow_nan: bool = False) -> Sets:
     """The positive entries, whatever they look like."""
-    is_sparse = hasattr(matrix, "tocsr")
-    return _from_sparse(matrix) if is_sparse else Sets.of(_finite(matrix, "candidates"))
+    if hasattr(matrix, "tocsr"):
+        return _from_sparse(matrix)
+    # A pivot table has NaN where a class got no vote. A whole row of them is a fault.
+    is_pivot = matrix.dtype.kind == "f" and np.isnan(matrix[:1000]).any(axis=1).mean() > 0.5
+    return Sets.of(matrix if allow_nan or is_pivot else _finite(matrix, "candidates"))
 
 
 def in_layout(candidates: Any, layout: str | None, first_label: int | None) -> Any:
@@ -145,7 +155,7 @@ def in_layout(candidates: Any, layout: str | None, first_label: int | None) -> A
     if layout is None:
         return candidates
     if layout == "columns":
-        return as_sets(of_class_columns(_candidate_matrix(candidates)))
+        return as_sets(of_class_columns(_candidate_matrix(candidates), allow_nan=True))
     if layout != "voters":
         raise ClspError(f'layout must be "voters" or "columns", got {layout!r}.')
     matrix = _numeric_matrix(_candidate_matrix(candidates), "candidates", "(n, voters)")
@@ -153,6 +163,11 @@ def in_layout(candidates: Any, layout: str | None, first_label: int | None) -> A
         raise ClspError(
             "0 could be a class, or stand for no vote. Pass first_label=0 if it is a class, or "
             "first_label=1 if it is no vote."
+        )
+    if number := large_no_vote(matrix):
+        raise ClspError(
+            f"{number} is far above the other class numbers. If it stands for no vote, replace it "
+            "by -1. If it is a class, number the classes without a gap."
         )
     votes = as_votes(matrix, first_label or 0)
     return votes.as_sets((len(matrix), int(votes.labels.max()) + 1))
@@ -185,6 +200,11 @@ def _is_label_lists(candidates: Any) -> bool:
     table = np.array([to_numpy(row) for row in candidates])
     if table.dtype.kind in "bf" and table.size:
         return False
+    if table.dtype.kind in "iu" and table.size and table.max() > 1 and _are_counts(table):
+        raise ClspError(
+            "The candidates could be counts of votes, one per class, or lists of labels. Pass "
+            'layout="columns" for counts, or one set() per row for labels.'
+        )
     if table.dtype.kind not in "iu" or table.shape[1] == 1 or table.max() > 1:
         return True
     if table.shape[1] == 2 and (table.sum(axis=1) == 1).all():
@@ -193,6 +213,12 @@ def _is_label_lists(candidates: Any) -> bool:
             "for a matrix, or one set() per row for labels."
         )
     return False
+
+
+def _are_counts(table: Ints) -> bool:
+    """Lists of labels repeat one only where voters agree."""
+    repeats = (np.diff(np.sort(table, axis=1), axis=1) == 0).any(axis=1).mean() > 0.5
+    return bool(len(table) > 20 and repeats and not looks_like_class_numbers(table))
 
 
 def _from_label_lists(lists: Any, classes: int) -> Sets:

@@ -46,19 +46,45 @@ def looks_like_class_numbers(matrix: Any) -> bool:
     some = _sample(matrix)
     if not (some := some[(some != NO_VOTE).any(axis=1)]).size:
         return False
-    if not np.isfinite(some).all() or (some % 1).any() or some.min() < NO_VOTE:
+    if not np.isfinite(some).all() or (some % 1).any() or len(np.unique(some[some < 0])) > 1:
         return False
-    if some.min() == NO_VOTE:  # beside 1 alone, it says "no candidate"
-        return bool((some == 0).any() or some.max() > 1)
-    if some.max() < 2 or len(np.unique(some[some > 0])) < 2 or np.ptp(some.sum(axis=1)) == 0:
+    totals, positive = some.clip(min=0).sum(axis=1), np.unique(some[some > 0])
+    # Equal totals are those of counts, and nearly equal ones those of rounded percentages.
+    has_one_total = np.ptp(totals) <= (some.shape[1] if totals.min() >= 80 else 0)
+    if some.min() < 0 and (some == 0).any():
+        return True
+    if len(positive) < 2 or (has_one_total and len(some) > 2):
         return False
-    return _agreement(some) > _LEAST_AGREEMENT or _are_padded_lists(some)
+    if large_no_vote(some) is not None or _are_rules(some, positive):
+        return True
+    kappa, error = _agreement(some)
+    is_dense = np.mean(some > 0) > 0.6
+    return (
+        kappa > max(_LEAST_AGREEMENT, 2 * error)
+        or (is_dense and kappa > 0.03 + 3 * error)
+        or _are_padded_lists(some)
+    )
 
 
-def _agreement(table: NDArray[np.float64]) -> float:
+def large_no_vote(matrix: Any) -> int | None:
+    """A common value far above the others, like 99, or the 255 that -1 becomes as a byte."""
+    values, counts = np.unique((some := _sample(matrix))[some >= 0], return_counts=True)
+    is_apart = len(values) > 3 and values[-1] >= max(2 * values[-2], values[-2] + 5)
+    is_common = is_apart and counts[-1] > max(some.size / 50, 5)
+    return int(values[-1]) if is_common and len(values) > values[-2] / 2 else None
+
+
+def _are_rules(table: NDArray[np.float64], positive: NDArray[np.float64]) -> bool:
+    """Each column gives one class of its own, and the classes count from 1."""
+    has_one_value = ((table <= 0) | (table == table.max(axis=0))).all()
+    return bool(has_one_value and len(positive) == positive[-1] and len(table) > 20)
+
+
+def _agreement(table: NDArray[np.float64]) -> tuple[float, float]:
     """How much more often than by chance an entry equals another positive one of its row.
 
-    Ones are not asked, since counts of few votes also have theirs together.
+    Ones are not asked, since counts of few votes also have theirs together. The second value is
+    the standard error.
     """
     rows, columns = np.nonzero(table > 0)
     numbers, values = np.unique(table[rows, columns], return_inverse=True)
@@ -70,7 +96,8 @@ def _agreement(table: NDArray[np.float64]) -> float:
     chance = float((np.bincount(values)[values][asked] - 1).mean() / (len(values) - 1))
     # A few pairs that agree by chance keep tiny tables from deciding anything.
     observed = (agreeing.sum() + 10 * chance) / (others.sum() + 10)
-    return float((observed - chance) / (1 - chance))
+    error = (chance / (1 - chance) / (others.sum() + 10)) ** 0.5
+    return float((observed - chance) / (1 - chance)), float(error)
 
 
 def _are_padded_lists(table: NDArray[np.float64]) -> bool:
@@ -107,7 +134,7 @@ def zero_may_be_no_vote(matrix: Any) -> bool:
 def as_votes(matrix: NDArray[Any], first: int) -> Votes:
     """From (n, voters) class numbers that count from `first`. Below that, or NaN, is no vote."""
     with np.errstate(invalid="ignore"):
-        bad = (matrix < NO_VOTE) | (matrix >= MAX_CLASSES) | (matrix % 1 > 0)
+        bad = (matrix == -np.inf) | (matrix >= MAX_CLASSES) | (matrix % 1 > 0)
     if len(rows := np.flatnonzero(bad.any(axis=1))):
         raise ClspError(
             f"A vote must be a whole number below {MAX_CLASSES:,}, or -1 or NaN for none. But see "

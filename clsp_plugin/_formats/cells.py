@@ -136,6 +136,8 @@ def _without_scores(cells: dict[str, Cell], known: set[str]) -> dict[str, Cell]:
         for label, found in scored.items()
         if fold(found[1]) in known or (are_scores and found[2] in (":", "=", "("))
     }
+    stripped = {label: doubts.without_remark(label) for label in labels}
+    names = {x: stem for x, stem in stripped.items() if stem and fold(stem) in known} | names
     return {t: c._replace(labels=[names.get(x, x) for x in c.labels]) for t, c in cells.items()}
 
 

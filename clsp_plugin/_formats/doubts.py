@@ -13,10 +13,15 @@ UNSURE = (
     *(f"{i}{verb}" for i in ("", "i ") for verb in ("don't know", "dont know", "do not know")),
     *(f"{i}{verb}" for i in ("", "i ") for verb in ("can't tell", "cannot tell", "can not tell")),
 )
-_HEDGE = "(maybe|probably|possibly|perhaps|likely|unsure)"
+_HEDGE = "(maybe|probably|possibly|perhaps|likely|either|unsure)"
 _JOINING = ("or", "and", "vs", "oder", "und", "ou", "et")
 _JOINED = re.compile(rf"(\s+(?:{'|'.join(_JOINING)})\s+|\s*[/+&]\s*)")
 _WORD = re.compile(r"\w+(?:[-']\w+)*")
+_REMARKS = [
+    re.compile(r"(.*?\w)(?:\s*[:=(\[#@|*\xd7]\s*\d.*|\sx\s?\d+|[\s_-]+(?:\d*\.\d+|\d+%).*)"),
+    re.compile(r"(?:[\d.]+%?\s*[:=*\xd7]|\d+x\s|(?:\d*\.\d+|\d+%)\s)\s*(\D.*)"),
+    re.compile(r"\w+\s*[:=]\s*(\D.*)"),
+]
 # From this many times on, two words that are never apart are taken for one name.
 _FEWEST_COINCIDENCES = 4
 _ELSE_CLASSES = "If they are classes as they stand, list all classes in --classes."
@@ -82,21 +87,29 @@ def refuse_joined_names(labels: Iterable[str], known: Collection[str], separator
 def refuse_odd_classes(counts: Counter[str]) -> None:
     """For a file that lists no classes. `counts` has every label that would become one."""
     names = {fold(label).replace("\u2019", "'"): label for label in counts}
-    unsure = [x for name, x in names.items() if name.strip("?!.") in (*UNSURE, "") and name != "!"]
+    unsure = [x for name, x in names.items() if _is_unsure(name)]
+    if len(numbers := [x for x in counts if as_number(x) is not None]) == 1 < len(names) - 1:
+        unsure += [x for x in numbers if as_number(x) in (0, -1)]  # as from fillna
     if unsure:
         options = " ".join(f"--ignore-label {shlex.quote(label)}" for label in unsure)
         raise ClspError(
-            f"Some votes say that the voter did not know: {listing([repr(x) for x in unsure])}. To "
-            f"count them as no vote, say {options}. {_ELSE_CLASSES}"
+            f"Some labels may only say that the voter did not know: "
+            f"{listing([repr(x) for x in unsure])}. To count them as no vote, say {options}. "
+            + _ELSE_CLASSES
         )
-    _refuse_decorated_names(names)
+    _refuse_decorated_names(names, counts)
     _refuse_varying_numbers(names, counts)
 
 
-def _refuse_decorated_names(names: dict[str, str]) -> None:
+def _is_unsure(name: str) -> bool:
+    return name.strip("?") == "" or re.split(r"\s*[/,(?!.]", name)[0] in UNSURE
+
+
+def _refuse_decorated_names(names: dict[str, str], counts: Counter[str]) -> None:
     merges = {}
     for name, label in names.items():
         core = re.sub(rf"^{_HEDGE}\s+|\s*\((\?|{_HEDGE})\)$", "", name).strip("?~ ")
+        core = core.removesuffix(".") if counts[label] > 2 else core  # a rare one is only a slip
         if core != name and core in names:
             merges[label] = names[core]
     if merges:
@@ -107,18 +120,24 @@ def _refuse_decorated_names(names: dict[str, str]) -> None:
         )
 
 
+def without_remark(label: str) -> str | None:
+    """What is left of a label that has a number before or after it, or a voter's name before."""
+    matches = (pattern.fullmatch(label) for pattern in _REMARKS if len(label) < 200)
+    return next((found[1] for found in matches if found), None)
+
+
 def _refuse_varying_numbers(names: dict[str, str], counts: Counter[str]) -> None:
     variants = defaultdict(list)
     for name, label in names.items():
-        if found := re.fullmatch(r"(.*?\w)(\s*[:=(\[#@|]\s*\d.*|[\s_-]+(\d*\.\d+|\d+%).*)", name):
-            variants[found[1]].append(label)
+        if stem := without_remark(name):
+            variants[stem].append(label)
     fractions = [x for x in counts if (as_number(x.strip("()")) or 0) % 1]
     groups = [group for stem, group in variants.items() if len(group) + (stem in names) > 1]
     if len(groups) > 1 and 2 * sum(map(len, groups)) > len(names):
         raise ClspError(
-            f"Labels such as {groups[0][0]!r} seem to carry a number that varies by row. List the "
-            "classes in --classes: without the numbers if they are scores or counts, and with "
-            "them if they belong to the names."
+            f"Labels such as {groups[0][0]!r} seem to carry something that varies by row. List the "
+            "classes in --classes: without it if it is a score, a count or a voter, and with it "
+            "if it belongs to the names."
         )
     if len(fractions) > 1 and any(as_number(label) is None for label in counts):
         raise ClspError(

@@ -95,6 +95,7 @@ def from_arrays(
         classes=classes,
         write=write,
         votes=votes,
+        keys=lambda: bundle.vectors(len(sets), [*parts, truth_name]),
         names=names,
         features=features,
         images=images,
@@ -156,7 +157,7 @@ def _of_class_columns(bundle: Bundle, matrix: Any, options: ReadOptions) -> Sets
     if not scipy.sparse.issparse(matrix):
         count = sum(np.count_nonzero(matrix[block] > 0) for block in row_blocks(*matrix.shape))
         check_count(bundle.path, int(count), "candidates", least=5_000_000, per_byte=50)
-    sets = of_class_columns(matrix)
+    sets = of_class_columns(matrix, allow_nan=options.layout == "columns")
     if (
         options.layout is None
         and np.mean(sets.sizes == 0) > MOST_EMPTY_ROWS
@@ -222,8 +223,9 @@ def _holding(after: Sets, matrix: Any, before: Sets) -> Any:
     if is_sparse:
         return after.sparse(values)
     new = matrix.copy()
-    # Much of the field writes -1 for a label that is no candidate.
-    absent = matrix.min() if (matrix != 0).all() and matrix.min() < 0 else 0
+    # Much of the field writes -1 or NaN for a label that is no candidate.
+    others = matrix[~(matrix > 0)]
+    absent = others[0] if len(others) and not (others == 0).any() else 0
     new[before.rows, before.labels] = absent
     new[after.rows, after.labels] = values
     return new

@@ -52,6 +52,7 @@ def from_table(table: Table, options: ReadOptions, listed: list[str] | None) -> 
         found=[*filter(None, [table.remark]), where],
         warnings=layout.warnings,
     )
+    source.warnings += _about_columns_left_out(table, roles, layout)
     if roles.name is not None:
         source.names = of_examples(roles.name)
         source.found.append(f"names in {table.span([roles.name])}")
@@ -64,6 +65,20 @@ def from_table(table: Table, options: ReadOptions, listed: list[str] | None) -> 
     if layout.sets.sizes.max() == 1 and len(roles.candidates) == 1 and not options.layout:
         source.if_single = lambda: _other_readings(table, roles, options)
     return source
+
+
+def _about_columns_left_out(table: Table, roles: Roles, layout: Layout) -> list[str]:
+    """A voter whose heading does not follow the others'."""
+    if len(roles.candidates) < 2 or layout.votes is None or layout.votes.voters is None:
+        return []
+    beside = {min(roles.candidates) - 1, max(roles.candidates) + 1} - {roles.name, roles.truth}
+    labels = {text for column in roles.candidates for text in table.sample_texts(column)}
+    return [
+        f"The column {table.header[column]!r} holds labels too, and was not read. If it is a "
+        "voter's, name all their columns with --candidates-in."
+        for column in sorted(beside & set(range(len(table.header))))
+        if len(texts := set(table.sample_texts(column))) > 1 and texts <= {*labels, ""}
+    ]
 
 
 def _other_readings(table: Table, roles: Roles, options: ReadOptions) -> str:

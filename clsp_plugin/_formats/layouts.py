@@ -103,7 +103,7 @@ def of_indicator_lists(
         removed, added = sets.without(after).pairs(), after.without(sets).pairs()
         items = {row: cells[row].items.copy() for row, _ in removed + added}
         for row, label in removed:
-            items[row][label] = _unmarked(items[row][label])
+            items[row][label] = _unmarked(items[row][label], minus=-1 in marks.values())
         marked = _least_mark(item for cell in cells for item in cell.items) if added else None
         for row, label in added:
             items[row][label] = marked

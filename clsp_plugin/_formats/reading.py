@@ -8,7 +8,7 @@ from .._core.errors import ClspError
 from . import arrays, tables
 from .arrays import bundle as known
 from .classes import read_class_names
-from .feature_file import order_by_name, read_feature_array, read_feature_table
+from .feature_file import order_feature_array, read_feature_array, read_feature_table
 from .from_arrays import from_arrays
 from .from_table import from_table
 from .image_folder import find_folder, image_paths, is_file
@@ -38,11 +38,11 @@ def require_format(path: Path, *readers: dict[str, Any]) -> None:
 def read_source(path: Path, options: ReadOptions) -> Source:
     require_format(path, tables.READERS, arrays.READERS)
     listed = read_class_names(options.classes) if options.classes else None
-    features = feature_names = images = None
+    features = images = None
     if options.features is not None:
         require_format(options.features, tables.READERS, arrays.READERS)
         if options.features.suffix.lower() in arrays.READERS:
-            features, feature_names = read_feature_array(options.features, options)
+            features = read_feature_array(options.features, options)
     if options.images is not None and not options.images.is_dir():
         require_format(options.images, arrays.READERS)
         bundle = arrays.read_bundle(options.images)
@@ -57,17 +57,11 @@ def read_source(path: Path, options: ReadOptions) -> Source:
     if not len(source.sets.rows):
         raise ClspError(f"No example in {path} has a label. Check --candidates-in.")
     if options.features is not None:
-        by = "position"
         if features is None:
             source.features, by = read_feature_table(options.features, options, source)
-        elif feature_names and (names := _names_among(feature_names, source)):
-            if len(feature_names) != len(features):
-                raise ClspError(
-                    f"{options.features} must name each of its {len(features)} rows once."
-                )
-            source.features, by = (
-                features[order_by_name(feature_names, names, options.features)],
-                "name",
+        else:
+            source.features, by = order_feature_array(
+                options.features, source.features, options, source
             )
         source.found.append(f"{source.features.shape[1]} features from {options.features} by {by}")
     given = source.features if options.features else source.images
@@ -79,14 +73,6 @@ def read_source(path: Path, options: ReadOptions) -> Source:
     if source.images is None:
         _add_image_files(source, path, options.images)
     return source
-
-
-def _names_among(names: list[str], source: Source) -> list[str] | None:
-    """The source's names, or else any column of it that has these."""
-    known = set(names)
-    return source.names or next(
-        (k for k in source.keys().values() if known.issuperset(k) and len(set(k)) == len(k)), None
-    )
 
 
 def _add_image_files(source: Source, table: Path, given: Path | None) -> None:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from .._core.errors import ClspError
 from .._core.sets import Sets
-from .._core.voters import NO_VOTE, Votes, as_votes, zero_may_be_no_vote
+from .._core.voters import NO_VOTE, Votes, as_votes, large_no_vote, zero_may_be_no_vote
 from .classes import first_label
 from .label_cells import ZERO_QUESTION
 from .options import ReadOptions
@@ -23,6 +23,11 @@ class VoterMatrix:
                 numbers[matrix == int(old)] = int(new or NO_VOTE)
             except ValueError:
                 raise ClspError(f"The labels are numbers, so {old!r} cannot be one.") from None
+        if not classes and (number := large_no_vote(numbers)):
+            raise ClspError(
+                f"{number} is far above the other class numbers. If it stands for no vote, say "
+                f"--ignore-label {number}. If it is a class, list all classes in --classes."
+            )
         if first is None and zero_may_be_no_vote(numbers):
             raise ClspError(ZERO_QUESTION)
         if first is None and classes and (numbers >= 0).any():

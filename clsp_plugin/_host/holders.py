@@ -81,7 +81,8 @@ class Rows(Holder):
             elif (values != values.round()).any():
                 raise ValueError("these are not labels")
             else:
-                table[line, values[values >= 0].astype(int)] = 1  # -1 pads
+                is_padding = (values < 0) | (values == self._classes)
+                table[line, values[~is_padding].astype(int)] = 1
         return table
 
     def _write(self, rows: Ints, values: Floats) -> None:

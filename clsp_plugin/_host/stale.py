@@ -28,6 +28,7 @@ _MOST_OUTSIDE, _FEWEST_OUTSIDE_CELLS = 0.02, 20
 class Kind(enum.Enum):
     COPY = "holds the candidate sets as they were before pruning"
     WEIGHTS = "gives weight to labels that pruning removed"
+    DERIVED = "was computed from the candidate sets before pruning"
     REORDERED = "holds the candidate sets as they were before pruning, in another row order"
     LARGER = "holds the candidate sets as they were before pruning, among other rows"
 
@@ -71,7 +72,11 @@ class Change:
                     )
                     return Kind.COPY if is_even else Kind.WEIGHTS
                 if self._weighs_removed_labels(values):
-                    return Kind.WEIGHTS
+                    return (
+                        Kind.WEIGHTS
+                        if values.min() == 0 and not values[~self._old].any()
+                        else Kind.DERIVED
+                    )
             if self._has_every_old_set(holder, values > 0):
                 return Kind.REORDERED if holder.rows == len(self.before) else Kind.LARGER
         except MISFITS:
@@ -171,7 +176,7 @@ def advice(stale: Stale, call: Call | None, root: Path) -> str:
     place, holder, kind = stale
     starts = reach.of_call(call) if call else []
     path = next((p.path for p in reach.walk(starts, root) if p.value is place.value), None)
-    if path and holder.is_writable:
+    if path and holder.is_writable and kind is not Kind.DERIVED:
         entry: Any = path + holder.part
         entry = f"({entry}, ROWS)" if kind in (Kind.REORDERED, Kind.LARGER) else entry
         fix = f"Add it to the adapter's TrainingSet: copies=[{entry}]."

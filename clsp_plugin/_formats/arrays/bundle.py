@@ -1,6 +1,8 @@
 """Named arrays, whatever file they came from."""
 
+import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -55,6 +57,16 @@ class Bundle:
                 f"Cannot read the names {name!r} in {self.path}. Save them as plain text, with "
                 ".astype(str): pickled objects are never loaded."
             ) from error
+
+    def vectors(self, length: int, but: Sequence[str | None]) -> dict[str, list[str]]:
+        """As text, the arrays that have one value per example, and so could name them."""
+        found = {}
+        for name in self.names:
+            is_large = name.lower().rpartition(".")[2] in (*FEATURES, *IMAGES, *CANDIDATES)
+            with suppress(ClspError):  # it holds something else
+                if not (is_large or name in but) and math.prod(self.load(name).shape) == length:
+                    found[name] = self.texts(name) or []
+        return found
 
     def require(self, given: str | None, known: Sequence[str], fix: str) -> str:
         """The same, for what the file is meant to hold: a lone array may have any name."""

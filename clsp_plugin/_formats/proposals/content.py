@@ -42,8 +42,9 @@ def _runs_of_columns(question: Question) -> Iterator[Proposal]:
     numbers = {column: numbers_in(table, column) for column in free}
     for run in _runs([column for column in free if numbers[column] is not None]):
         matrix = np.array([numbers[column] for column in run]).T
-        if len(run) > 2 and np.allclose(matrix[:, 0], matrix[:, 1:].sum(axis=1)):  # their total
-            run, matrix = run[1:], matrix[:, 1:]
+        for end, rest in ((0, slice(1, None)), (-1, slice(-1))):
+            if len(run) > 2 and np.allclose(matrix[:, end], matrix[:, rest].sum(axis=1)):  # a total
+                run, matrix = run[rest], matrix[:, rest]
         if np.isfinite(matrix).any():
             layouts = ["columns"] if np.nanmin(matrix) >= 0 else []
             if not np.nansum(matrix % 1) and (np.ptp(np.nansum(matrix, axis=1)) or not layouts):

@@ -29,7 +29,7 @@ NEVER_A_CLASS = (*CERTAINLY_TRUE[:-1], "label")
 NAMES = (
     *("path", "image path", "file path", "file name", "image name", "image", "file", "img"),
     *("photo", "picture", "name", "image id", "image url", "url", "item", "item id", "task"),
-    *("task id", "example", "question", "question id", "subject ids", "unit id", "id"),
+    *("task id", "example", "question", "question id", "subject", "subject ids", "unit id", "id"),
 )
 FEATURE_LISTS = ("features", "embedding", "embeddings", "vector")
 FEATURE_COLUMN = re.compile(r"(f|x|feat|features?|emb|embedding|dim|pc|pixel)\d+")
