@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._core.inputs import Ints
+from .tables import headings
 from .tables.table import Table
 from .text import plain
 
@@ -55,7 +56,8 @@ def possible_names(table: Table, vote: int, voter: int | None) -> list[tuple[flo
     for column, codes in repeating.items():
         if column == voter or has_few_values(codes) or 4 * (codes.max() + 1) ** 2 < rows:
             continue
-        if "" in table.texts(column) or codes.max() <= labels.max() < 50:
+        is_named = headings.is_no_class(table.header[column])
+        if "" in table.texts(column) or (codes.max() <= labels.max() < 50 and not is_named):
             continue
         # Each voter sees an example about once.
         has_voters = any(

@@ -78,7 +78,7 @@ def _lists(question: Question) -> Iterator[Proposal]:
             and words.total() > 3 * len(words)
             and distinct >= len(words)
         ):
-            yield Proposal("sets", [column])
+            yield Proposal("votes" if question.names_repeat else "sets", [column])
 
 
 def _votes(question: Question) -> Iterator[Proposal]:
