@@ -16,6 +16,8 @@ from clsp_plugin._formats.reading import read_source
 
 from .tables import save_table, sets_of
 
+pytestmark = [pytest.mark.slow, pytest.mark.versions]
+
 VOCABULARIES = [
     ["ant", "bee", "cat", "dog", "eel", "fox"],
     ["sea lion", "lion", "Élan", "T-shirt/top", "猫", "hot dog"],

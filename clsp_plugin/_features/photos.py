@@ -44,16 +44,21 @@ def read_photo(file: File, side: int | None = None) -> Pixels:
 
 def _lean(stream: BinaryIO) -> BinaryIO:
     """A PNG without its large texts and profiles, which Pillow would refuse and we do not need."""
-    if stream.read(len(_PNG)) != _PNG:
-        stream.seek(0)
-        return stream
-    parts = [_PNG]
-    while head := stream.read(8):
-        chunk = head + stream.read(min(int.from_bytes(head[:4], "big") + 4, MAX_BYTES))
+    kept, start, has_large = [(0, len(_PNG))], len(_PNG), False
+    is_png = stream.read(len(_PNG)) == _PNG
+    while is_png and (head := stream.read(8)):
+        size = 12 + int.from_bytes(head[:4], "big")
         # A chunk is deflated at most about a thousandfold, and Pillow allows a megabyte.
-        if head[4:] not in (b"tEXt", b"zTXt", b"iTXt", b"iCCP") or len(chunk) < 1000:
-            parts.append(chunk)
-    return io.BytesIO(b"".join(parts))
+        if head[4:] in (b"tEXt", b"zTXt", b"iTXt", b"iCCP") and size > 1000:
+            has_large = True
+        else:
+            kept.append((start, start + size))
+        start = stream.seek(start + size)
+    stream.seek(0)
+    if not has_large:
+        return stream
+    data = stream.read()
+    return io.BytesIO(b"".join(data[first:end] for first, end in kept))
 
 
 def from_pil(image: Image.Image) -> Pixels:
