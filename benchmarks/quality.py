@@ -103,8 +103,8 @@ def restore(folder: Path, only: str) -> Rows:
         others = np.where(sets | np.eye(10, dtype=bool)[labels], 0, random.random(sets.shape))
         sets[rows[short], others[short].argmax(axis=1)] = True
         after = prune(features, sets, restore=True).candidates
-        without, size = 1 - after[rows, labels].mean(), after.sum(axis=1).mean()
-        added = (after & ~sets).any(axis=1).mean()
+        without, size = 1 - float(after[rows, labels].mean()), float(after.sum(axis=1).mean())
+        added = float((after & ~sets).any(axis=1).mean())
         cells = {"without": f"{without:.1%}", "size": f"{size:.2f}", "added to": f"{added:.1%}"}
         checks = missed(without=without <= 0.05, size=size <= 2, added=share > 0 or added < 0.01)
         yield {"case": name} | cells | checks
