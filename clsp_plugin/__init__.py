@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ._plugins.adapter import Adapter, Call, Outputs, Repair, Seam, TrainingSet
     from ._plugins.dataset import PartialLabelDataset
     from ._plugins.hookspecs import hookimpl
+    from ._plugins.other_data import Detour, OtherData, Request
     from ._rules.guarantee import sample_to_verify
     from ._rules.presets import paper_setting
 
@@ -23,11 +24,14 @@ __all__ = [
     "Call",
     "ClspError",
     "ClspWarning",
+    "Detour",
     "Extractor",
+    "OtherData",
     "Outputs",
     "PartialLabelDataset",
     "PruneResult",
     "Repair",
+    "Request",
     "Seam",
     "TrainingSet",
     "evaluate",
@@ -51,6 +55,7 @@ _HOMES = {
     "_plugins.adapter": ["Adapter", "Call", "Outputs", "Repair", "Seam", "TrainingSet"],
     "_plugins.dataset": ["PartialLabelDataset"],
     "_plugins.hookspecs": ["hookimpl"],
+    "_plugins.other_data": ["Detour", "OtherData", "Request"],
     "_pipeline.prune_dataset": ["prune_dataset"],
 }
 

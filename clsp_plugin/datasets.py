@@ -1,15 +1,18 @@
-"""The training images of the field's benchmarks, raw and in one form."""
+"""The images of the field's benchmarks, raw and in one form."""
 
 import os
 import pickle
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ._core.errors import ClspError, is_network_error, suggest
+from ._core.declaration import one_of
+from ._core.errors import ClspError, is_network_error, listing, suggest
 from ._core.inputs import Ints, Mask, to_numpy
+from ._formats.options import DATA_SETS, ReadOptions
 
 __all__ = ["LabelledImages", "load"]
 
@@ -20,7 +23,9 @@ _TORCHVISION = {
     "fashion-mnist": "FashionMNIST",
     "kmnist": "KMNIST",
 }
-_NAMES = (*_TORCHVISION, "tiny-imagenet", "voc")
+_SPLIT_FOLDERS = {"train": ("train", "training"), "test": ("test", "val", "valid", "validation")}
+# Some that Pillow cannot read too: those are then reported, and not left out in silence.
+_IMAGE_SUFFIXES = "avif bmp gif heic heif jfif jpeg jpg pgm png ppm tif tiff webp"
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,31 +41,70 @@ class LabelledImages:
 
 
 def load(
-    name: str, root: str | os.PathLike[str] = "data", *, download: bool = False
+    name: str,
+    root: str | os.PathLike[str] = "data",
+    *,
+    download: bool = False,
+    split: str = "train",
 ) -> LabelledImages:
     """Load a data set from `root`, or any folder of class folders by its path.
 
     The names are cifar10, cifar100, mnist, fashion-mnist and kmnist, which torchvision can
     `download`; tiny-imagenet, unpacked as tiny-imagenet-200; and voc, the release of the RECORDS
     authors, with images_PLL.csv somewhere below `root`.
+
+    `split` is "train" or "test". It applies to a folder if that holds `train` beside `test` or
+    `val`. Tiny-ImageNet's test split is its validation set, since the other has no labels.
     """
     root = Path(root).expanduser()
+    one_of(*_SPLIT_FOLDERS)("split", split)
     if name in _TORCHVISION:
-        return _from_torchvision(name, root, download)
+        return _from_torchvision(name, root, download, split)
     if name == "tiny-imagenet":
-        return _from_class_folders(root / "tiny-imagenet-200" / "train")
+        return _tiny_imagenet(root / "tiny-imagenet-200", split)
     if name == "voc":
-        return _voc(root)
-    if not Path(name).is_dir():
-        raise ClspError(f"{name} is neither a data set nor a folder. {suggest(str(name), _NAMES)}")
-    return _from_class_folders(Path(name))
+        return _voc(root, split)
+    if not (folder := Path(name)).is_dir():
+        advice = suggest(str(name), DATA_SETS)
+        raise ClspError(f"{name} is neither a data set nor a folder. {advice}")
+    if (folder / "val" / "val_annotations.txt").is_file():
+        return _tiny_imagenet(folder, split)
+    splits = _split_folders(folder)
+    return _from_class_folders(splits.get(split) or splits.get("train") or folder)
 
 
-def _from_torchvision(name: str, root: Path, download: bool) -> LabelledImages:
+def has_test_split(folder: Path) -> bool:
+    return "test" in _split_folders(folder)
+
+
+def _split_folders(folder: Path) -> dict[str, Path]:
+    """Empty for a folder of classes, of which one may well be "train"."""
+    found = {entry.name.lower(): entry for entry in _subfolders(folder)}
+    splits = {
+        split: found[name]
+        for split, names in _SPLIT_FOLDERS.items()
+        for name in reversed(names)
+        if name in found and _subfolders(found[name])
+    }
+    has_only_splits = found.keys() <= {name for some in _SPLIT_FOLDERS.values() for name in some}
+    return splits if "train" in splits and (has_only_splits or "test" in splits) else {}
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    return sorted(entry for entry in folder.iterdir() if entry.is_dir() and _is_shown(entry.name))
+
+
+def _is_shown(name: str) -> bool:
+    """Not what a notebook or a Mac leaves behind."""
+    return not name.startswith((".", "__"))
+
+
+def _from_torchvision(name: str, root: Path, download: bool, split: str) -> LabelledImages:
     import torchvision
 
     try:
-        data = getattr(torchvision.datasets, _TORCHVISION[name])(str(root), download=download)
+        reader = getattr(torchvision.datasets, _TORCHVISION[name])
+        data = reader(str(root), train=split == "train", download=download)
     except (RuntimeError, OSError) as error:
         fix = "Check its files" if download else "Let it download"
         # torchvision tries each mirror of the MNIST family, and then keeps only this text.
@@ -72,31 +116,60 @@ def _from_torchvision(name: str, root: Path, download: bool) -> LabelledImages:
     labels, superclasses = to_numpy(data.targets).astype(np.int64), None
     if name == "cifar100":
         # torchvision has just checked this file's checksum and unpickled it, but drops these.
-        with (root / data.base_folder / "train").open("rb") as file:
+        with (root / data.base_folder / split).open("rb") as file:
             superclasses = np.zeros(len(data.classes), np.int64)
             superclasses[labels] = pickle.load(file, encoding="latin1")["coarse_labels"]
     return LabelledImages(to_numpy(data.data), labels, list(data.classes), superclasses)
 
 
 def _from_class_folders(folder: Path) -> LabelledImages:
-    import torchvision
+    classes = _subfolders(folder) if folder.is_dir() else []
+    files = [_images_below(one) for one in classes]
+    if empty := [one.name for one, found in zip(classes, files, strict=True) if not found]:
+        raise ClspError(f"{folder} has no images in {listing(empty)}. Add some, or remove those.")
+    if not classes:
+        raise ClspError(f"{folder} must hold a folder of images per class.")
+    labels = np.repeat(np.arange(len(classes)), [len(found) for found in files])
+    return LabelledImages(list(chain(*files)), labels, [one.name for one in classes])
 
-    try:
-        data = torchvision.datasets.ImageFolder(str(folder))
-    except OSError as error:
-        raise ClspError(f"{folder} must hold a folder of images per class ({error}).") from error
-    return LabelledImages([path for path, _ in data.samples], np.array(data.targets), data.classes)
+
+def _images_below(folder: Path) -> list[str]:
+    suffixes = {f".{suffix}" for suffix in _IMAGE_SUFFIXES.split()}
+    return [
+        str(Path(parent, name))
+        for parent, _, names in sorted(os.walk(folder, followlinks=True))
+        if all(map(_is_shown, Path(parent).relative_to(folder).parts))
+        for name in sorted(names)
+        if not name.startswith(".") and Path(name).suffix.lower() in suffixes
+    ]
 
 
-def _voc(root: Path) -> LabelledImages:
-    from ._formats.options import ReadOptions
+def _tiny_imagenet(folder: Path, split: str) -> LabelledImages:
+    # Many people have sorted the validation images into class folders.
+    if split == "train" or not any((folder / "val" / "images").glob("*.JPEG")):
+        return _from_class_folders(folder / ("train" if split == "train" else "val"))
+    lines = (folder / "val" / "val_annotations.txt").read_text().splitlines()
+    files, classes = zip(*(line.split()[:2] for line in lines if line.strip()), strict=True)
+    names, labels = np.unique(classes, return_inverse=True)
+    images = [str(folder / "val" / "images" / file) for file in files]
+    return LabelledImages(images, labels, names.tolist())
+
+
+def _voc(root: Path, split: str) -> LabelledImages:
     from ._formats.reading import read_source
 
-    if not (tables := sorted(root.rglob("images_PLL.csv"))):
-        raise ClspError(f"There is no images_PLL.csv below {root}. Unpack the VOC release there.")
-    options = ReadOptions(
-        images=tables[0].parent / "images", truth_in="label", separator="space", layout="sets"
-    )
+    name = "images_PLL.csv" if split == "train" else "images_uniform.csv"
+    # Other folders of the release may have a table of the same name.
+    tables = sorted(root.rglob(name), key=lambda file: (split not in file.parent.name, file))
+    if not tables:
+        raise ClspError(f"There is no {name} below {root}. Unpack the VOC release there.")
+    columns: dict[str, Any] = {"truth_in": "label"}
+    if split == "test":
+        columns = {"candidates_in": "label", "truth_in": "none"}
+    images = tables[0].parent / "images"
+    options = ReadOptions(images=images, separator="space", layout="sets", **columns)
     source = read_source(tables[0], options)
+    if split == "test":
+        return LabelledImages(source.images, source.sets.labels, source.classes.names)
     labels = np.asarray(source.true_labels)
     return LabelledImages(source.images, labels, source.classes.names, None, source.sets.dense())

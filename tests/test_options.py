@@ -105,7 +105,8 @@ def through(door, options, ok=True):
 
 
 def test_every_option_has_an_example():
-    assert EXAMPLES.keys() == OPTIONS.keys()
+    # These three need images, and have test_other_data.py.
+    assert EXAMPLES.keys() | {"data", "test_data", "sets"} == OPTIONS.keys()
 
 
 @pytest.mark.parametrize("door", Door, ids=lambda door: door.name)

@@ -1,9 +1,11 @@
 """ABLE. A network whose weights the repo does not ship draws its candidates."""
 
-from clsp_plugin import Adapter, Call, Outputs, Seam, TrainingSet, hookimpl
+from types import SimpleNamespace
+
+from clsp_plugin import Adapter, Call, Detour, OtherData, Outputs, Seam, TrainingSet, hookimpl
 from clsp_plugin.repairs import CPU_STAND_INS
 
-from .._families import loader_and_matrix
+from .._families import loader_and_matrix, never
 
 
 def read(call: Call) -> TrainingSet:
@@ -16,6 +18,8 @@ def read(call: Call) -> TrainingSet:
     )
 
 
+NO_NETWORK = SimpleNamespace(load_state_dict=lambda _: None)
+
 ADAPTER = Adapter(
     name="able",
     url="https://github.com/AlphaXia/ABLE",
@@ -26,10 +30,25 @@ ADAPTER = Adapter(
         for name in ("cifar10", "mnist", "fmnist", "kmnist")
     ],
     repairs=[CPU_STAND_INS],
+    other_data=OtherData(
+        class_count=["args.num_class"],
+        detours=[
+            Detour.generator(
+                "utils.utils_algo:generate_instancedependent_candidate_labels",
+                lambda arguments: arguments["train_Y"],
+                can_draw=never,
+            ),
+            Detour("utils.wide_resnet:WideResNet", lambda _: NO_NETWORK),
+            Detour("utils.utils_mlp:mlp_partialize", lambda _: NO_NETWORK),
+        ],
+        least_classes=5,
+    ),
     requires=["scipy"],
     weights="pmodel/*.pt",
     outputs=Outputs(
-        test_accuracy=r"Testing_Acc \D*([\d.]+)", train_accuracy=r"Training_Acc \D*([\d.]+)"
+        test_accuracy=r"Testing_Acc \D*([\d.]+)",
+        train_accuracy=r"Training_Acc \D*([\d.]+)",
+        percent=True,
     ),
 )
 

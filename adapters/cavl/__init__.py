@@ -3,7 +3,7 @@
 from clsp_plugin import Adapter, Outputs, Seam, hookimpl
 from clsp_plugin.repairs import undefined_name, undefined_option
 
-from .._families import CC_GENERATOR, cc_generator
+from .._families import CC_GENERATOR, cc_generator, cc_other_data
 
 ADAPTER = Adapter(
     name="cavl",
@@ -21,6 +21,7 @@ ADAPTER = Adapter(
         undefined_name("builtins", "set_ep", ""),
         undefined_option("ca", ""),
     ],
+    other_data=cc_other_data(),
     requires=["scipy"],
     outputs=Outputs(
         test_accuracy=r"Te Acc: (\d+\.?\d*)", train_accuracy=r"Tr Acc: (\d+\.?\d*)", percent=False

@@ -2,7 +2,7 @@
 
 from clsp_plugin import Adapter, Outputs, Seam, hookimpl
 
-from .._families import CC_GENERATOR, cc_generator
+from .._families import CC_GENERATOR, cc_generator, cc_other_data
 
 ADAPTER = Adapter(
     name="cc",
@@ -11,6 +11,7 @@ ADAPTER = Adapter(
     commit="35ae1b613113aa6c1af825e3e7a1506da3a7d232",
     markers={"utils/utils_data.py": "prepare_cv_datasets", "utils/utils_loss.py": "def cc_loss"},
     seams=[Seam(CC_GENERATOR, cc_generator, "dataname, train_labels")],
+    other_data=cc_other_data(),
     requires=["scipy"],
     outputs=Outputs(test_accuracy=r"Te Acc: (\d+\.?\d*)", percent=False),
 )

@@ -1,6 +1,6 @@
 """CRDPLL, whose repo is called PLCR."""
 
-from clsp_plugin import Adapter, Call, Outputs, Seam, TrainingSet, hookimpl
+from clsp_plugin import Adapter, Call, Detour, OtherData, Outputs, Seam, TrainingSet, hookimpl
 from clsp_plugin.repairs import CPU_STAND_INS, NUMPY_ALIASES
 
 
@@ -15,6 +15,8 @@ def read(call: Call) -> TrainingSet:
     )
 
 
+READERS = ("cifar:MY_CIFAR10", "fmnist:MY_FMNIST", "kmnist:MY_KMNIST")
+
 ADAPTER = Adapter(
     name="crdpll",
     url="https://github.com/wu-dd/PLCR",
@@ -25,9 +27,27 @@ ADAPTER = Adapter(
         for name in ("cifar10", "cifar100", "svhn", "fmnist", "kmnist")
     ],
     repairs=[CPU_STAND_INS, NUMPY_ALIASES],
+    other_data=OtherData(
+        class_count=["__main__:num_classes"],
+        readers=READERS,
+        detours=[
+            *(
+                Detour.generator(
+                    f"{reader}.generate_partial_labels",
+                    lambda arguments: arguments["self"].targets,
+                    returns=lambda sets: sets.numpy(),
+                    can_draw=lambda request: request.arguments["self"].rate_partial != -1,
+                )
+                for reader in (*READERS, "svhn:MY_SVHN")
+            ),
+            Detour.refusal("dataset:svhn_dataloaders"),
+        ],
+    ),
     requires=["requests", "scipy", "sklearn"],
     weights="weights/*/400.pt",
-    outputs=Outputs(test_accuracy=r"\* Prec@1 ([\d.]+)", loss=r"Epoch: \[.*\sLoss \S+ \((\S+)\)"),
+    outputs=Outputs(
+        test_accuracy=r"\* Prec@1 ([\d.]+)", loss=r"Epoch: \[.*\sLoss \S+ \((\S+)\)", percent=True
+    ),
 )
 
 

@@ -2,10 +2,10 @@
 
 from types import SimpleNamespace
 
-from clsp_plugin import Adapter, Call, Outputs, Seam, TrainingSet, hookimpl
+from clsp_plugin import Adapter, Call, Detour, OtherData, Outputs, Seam, TrainingSet, hookimpl
 from clsp_plugin.repairs import CPU_STAND_INS, NUMPY_ALIASES, stand_in_module, undefined_name
 
-from .._families import script_gpu
+from .._families import never, script_gpu
 
 
 def read(call: Call) -> TrainingSet:
@@ -20,24 +20,35 @@ def read(call: Call) -> TrainingSet:
     )
 
 
+NAMES = ("cifar10", "cifar100", "mnist", "fmnist", "kmnist")
+
 ADAPTER = Adapter(
     name="idgp",
     url="https://github.com/palm-ml/idgp",
     commit="e8052499e653eaa5cd9f67bf96f340401b363459",
     markers={"utils2/mnist.py": "generate_instance_dependent_candidate_labels"},
-    seams=[
-        Seam(f"utils2.{name}:load_{name}", read, "ds, batch_size, device")
-        for name in ("cifar10", "cifar100", "mnist", "fmnist", "kmnist")
-    ],
+    seams=[Seam(f"utils2.{name}:load_{name}", read, "ds, batch_size, device") for name in NAMES],
     repairs=[
         CPU_STAND_INS,
         NUMPY_ALIASES,
         stand_in_module("audioop", avg=None),  # imported by accident, and gone in Python 3.13
         undefined_name("builtins", "nni", SimpleNamespace(report_final_result=lambda _: None)),
     ],
+    other_data=OtherData(
+        class_count=[f"utils2.{name}:load_{name}.K" for name in NAMES],
+        detours=[
+            Detour.generator(
+                "utils2.utils_algo:generate_instance_dependent_candidate_labels",
+                returns=lambda sets: (sets, float("nan")),
+                can_draw=never,
+            )
+        ],
+    ),
     requires=["sklearn"],
     weights="partial_weights/*.pt",
-    outputs=Outputs(test_accuracy=r"(?m)^Epoch .*test acc: (\d+\.\d+)", folder="checkpoints"),
+    outputs=Outputs(
+        test_accuracy=r"(?m)^Epoch .*test acc: (\d+\.\d+)", percent=True, folder="checkpoints"
+    ),
 )
 
 

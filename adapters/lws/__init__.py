@@ -2,7 +2,7 @@
 
 from clsp_plugin import Adapter, Outputs, Seam, hookimpl
 
-from .._families import CC_GENERATOR, cc_generator
+from .._families import CC_GENERATOR, cc_generator, cc_other_data
 
 ADAPTER = Adapter(
     name="lws",
@@ -20,6 +20,7 @@ ADAPTER = Adapter(
             "dataname, train_labels, partial_type",
         )
     ],
+    other_data=cc_other_data(lambda classes: classes == 10),
     requires=["scipy", "sklearn"],
     outputs=Outputs(
         test_accuracy=r"Te Acc: (\d+\.\d+)",

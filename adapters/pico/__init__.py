@@ -1,9 +1,9 @@
 """PiCO and PiCO+. Their loaders run in a child of mp.spawn, even on one GPU."""
 
-from clsp_plugin import Adapter, Call, Seam, TrainingSet, hookimpl
+from clsp_plugin import Adapter, Call, Detour, OtherData, Seam, TrainingSet, hookimpl
 from clsp_plugin.repairs import CPU_STAND_INS, TENSORBOARD_LOGGER
 
-from .._families import loader_and_matrix, pico_outputs
+from .._families import loader_and_matrix, pico_generators, pico_outputs
 
 
 def read_cifar(call: Call) -> TrainingSet:
@@ -38,6 +38,16 @@ ADAPTER = Adapter(
         ),
     ],
     repairs=[CPU_STAND_INS, TENSORBOARD_LOGGER],
+    other_data=OtherData(
+        class_count=["args.num_class"],
+        detours=[
+            *pico_generators("utils.utils_algo", "hierarchical"),
+            *pico_generators("utils_plus.utils_algo", "hierarchical"),
+            Detour.refusal("utils.cub200:load_cub200"),
+            Detour.refusal("utils_plus.cub200:load_cub200"),
+        ],
+        least_classes=5,
+    ),
     requires=["sklearn"],
     outputs=pico_outputs("--exp-dir"),
 )

@@ -5,10 +5,20 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from clsp_plugin import Adapter, Call, Outputs, Repair, Seam, TrainingSet, hookimpl
+from clsp_plugin import (
+    Adapter,
+    Call,
+    Detour,
+    OtherData,
+    Outputs,
+    Repair,
+    Seam,
+    TrainingSet,
+    hookimpl,
+)
 from clsp_plugin.repairs import NUMPY_ALIASES
 
-from .._families import script_gpu
+from .._families import one_hot, script_gpu
 
 
 def read(call: Call) -> TrainingSet:
@@ -62,6 +72,18 @@ ADAPTER = Adapter(
         Repair("hidden errors are raised", "utils.data_factory", raise_logged_errors),
         Repair("logits of the candidate generator", "utils.data_factory", take_generator_logits),
     ],
+    other_data=OtherData(
+        detours=[
+            Detour("utils.data_factory:binarize_class", one_hot),
+            Detour.refusal("utils.data_factory:Cub2011"),
+            Detour.generator(
+                "utils.data_factory:partialize",
+                lambda arguments: arguments["args"]["train_Y"],
+                returns=lambda sets: (sets, float("nan")),
+                can_draw=lambda request: request.arguments["config"].partial_type == "random",
+            ),
+        ]
+    ),
     requires=["pandas", "scipy", "sklearn"],
     weights="partial_weights/*.pt",
     outputs=Outputs(

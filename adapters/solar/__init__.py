@@ -1,13 +1,25 @@
 """SoLar. The seams come after its disk cache, which therefore never holds pruned sets."""
 
+import copy
+import tempfile
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from clsp_plugin import Adapter, Call, Repair, Seam, TrainingSet, hookimpl
+from clsp_plugin import (
+    Adapter,
+    Call,
+    Detour,
+    OtherData,
+    Repair,
+    Request,
+    Seam,
+    TrainingSet,
+    hookimpl,
+)
 from clsp_plugin.repairs import CPU_STAND_INS
 
-from .._families import loader_and_matrix, pico_outputs
+from .._families import NO_OWN_TAIL, loader_and_matrix, pico_generators, pico_outputs, shot_groups
 
 ESTIMATION_LOADER = 3
 
@@ -41,6 +53,19 @@ def create_data_dir(module: ModuleType) -> None:
     vars(module)["generate_data"] = generate_data
 
 
+def without_its_cache(request: Request) -> Any:
+    """The name of its cache ignores the data, so it may neither be read nor written."""
+    options = copy.copy(request.arguments["args"])
+    with tempfile.TemporaryDirectory() as options.data_dir:
+        return request.proceed(args=options)
+
+
+def every_row(request: Request) -> tuple[Any, Any]:
+    import torch
+
+    return request.arguments["data"], torch.as_tensor(request.arguments["targets"]).long()
+
+
 PARAMETERS = "data_dir, input_size, partial_rate, batch_size"
 
 ADAPTER = Adapter(
@@ -54,6 +79,19 @@ ADAPTER = Adapter(
         Seam("utils.sun397:load_sun397", read_sun, PARAMETERS),
     ],
     repairs=[CPU_STAND_INS, Repair("--data-dir is created", "utils.utils_data", create_data_dir)],
+    other_data=OtherData(
+        class_count=["args.num_class"],
+        detours=[
+            *pico_generators("utils.utils_data", "hierarchical"),
+            Detour.generator("utils.utils_data:generate_label_dependent_cv_candidate_labels"),
+            Detour("utils.utils_data:load_cifar", without_its_cache),
+            Detour("utils.utils_data:gen_imbalanced_data", every_row, NO_OWN_TAIL),
+            Detour("utils.utils_algo:AccurracyShot.__init__", shot_groups),
+            Detour.refusal("utils.cub200:load_cub200"),
+            Detour.refusal("utils.sun397:load_sun397"),
+        ],
+        least_classes=5,
+    ),
     requires=["sklearn"],
     outputs=pico_outputs("--exp-dir"),
 )

@@ -13,8 +13,9 @@ from typing import Any
 from . import declaration as checks
 from .declaration import Door, flag_of, option, options_of
 from .errors import ClspError, suggest
+from .sets_spec import as_sets_spec
 
-METHODS = ("auto", "vote", "none")
+METHODS = ("auto", "vote", "none", "truth")
 SEARCHES = ("auto", "exact", "approximate", "faiss", "faiss-gpu")
 DEFAULT_MAX_ERROR = 0.005
 DEFAULT_CONFIDENCE = 0.95
@@ -39,7 +40,7 @@ class Settings:
         None,
         str,
         "|".join(METHODS),
-        "how to prune (default auto); none is the baseline arm",
+        "how to prune (default auto); none is the baseline arm, and truth its ceiling",
         check=checks.one_of(*METHODS),
     )
     max_error: float = option(
@@ -145,6 +146,34 @@ class Settings:
         doors=_ONLY_THE_FLAG,
         affects_result=False,
     )
+    data: str | None = option(
+        None,
+        str,
+        "SOURCE",
+        "train on this instead: cifar10[:ROOT] and the like, a folder of class folders, or a file",
+        check=checks.as_name,
+        doors=_ONLY_THE_FLAG,
+        affects_result=False,
+    )
+    test_data: str | None = option(
+        None,
+        str,
+        "SOURCE",
+        "and test on this (default: that data's test split, or a fifth of it)",
+        check=checks.as_name,
+        doors=_ONLY_THE_FLAG,
+        affects_result=False,
+    )
+    sets: str | None = option(
+        None,
+        str,
+        "SPEC",
+        "draw the sets as the paper does: uniform:0.4, label-dependent, hierarchical:0.5 or "
+        "instance-dependent; add ,long-tailed:50 for a long tail",
+        check=as_sets_spec,
+        doors=_ONLY_THE_FLAG,
+        affects_result=False,
+    )
     weights: Path | None = option(
         None,
         Path,
@@ -212,6 +241,19 @@ class Settings:
             raise ClspError(
                 "The guarantee of verified cannot cover other steps. Leave out plugins."
             )
+        if self.sets and self.candidates:
+            raise ClspError("Both sets and candidates replace the script's sets. Give one of them.")
+        if self.test_data and not self.data:
+            raise ClspError("test_data needs data, whose classes it follows. Try data cifar10.")
+        if self.data and (self.verified is not None or self.neighbors is not None):
+            raise ClspError(
+                "verified and neighbors do not work beside data, whose rows a script may split. "
+                "Give them to `clsp prune`, and its record to candidates with the method none."
+            )
+
+    @property
+    def prunes(self) -> bool:
+        return self.method in _PRUNING
 
     def without_effect(self) -> list[str]:
         """A warning for each option that was set and does nothing in this run."""
@@ -263,5 +305,9 @@ def to_settings(given: Mapping[str, Any], door: Door = Door.FLAG) -> Settings:
     if settings.method == "none" and door in (Door.PRUNE, Door.COMMAND):
         raise ClspError(
             f"The method none is a training run's baseline; {door.value} has no use for it."
+        )
+    if settings.method == "truth" and door is not Door.FLAG:
+        raise ClspError(
+            f"The method truth is a training run's ceiling; {door.value} has no use for it."
         )
     return settings

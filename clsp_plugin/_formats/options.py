@@ -6,6 +6,9 @@ from pathlib import Path
 from .._core.declaration import option
 from .._core.errors import ClspError, suggest
 
+DATA_SETS = ("cifar10", "cifar100", "mnist", "fashion-mnist", "kmnist", "tiny-imagenet", "voc")
+"""Those that are known by name."""
+
 CHOICES = {
     "layout": ("sets", "votes", "voters", "columns"),
     "header": ("yes", "no"),

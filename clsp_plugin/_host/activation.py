@@ -12,11 +12,12 @@ import wrapt
 from .._core.options import Settings, to_settings
 from .._pipeline.preflight import check_settings
 from .._plugins.registry import installed
-from . import detection, flags, local, seeding
+from . import detection, divergence, flags, local, seeding
 from .detection import Repo
 from .host import Host
 from .ledger import Ledger, asks_for_help
 from .process import exit_now, main_module
+from .supplying import require_support
 
 
 def activate() -> None:
@@ -41,6 +42,8 @@ def activate() -> None:
     wants_help = asks_for_help(sys.argv[1:])
     if not (repo or ledger or wants_help):
         detection.refuse_unless_launcher(program, settings.adapter)
+    if repo:
+        require_support(repo.adapter, settings)
 
     ledger = ledger or Ledger.open(merged)
     ledger.options = merged
@@ -61,6 +64,8 @@ def activate() -> None:
         _judge_at_exit(ledger, wants_help)
     if settings.seed is not None:
         seeding.seed_on_import(settings.seed)
+    if divergence.VARIABLE in os.environ:
+        wrapt.register_post_import_hook(divergence.watch, "torch")
     host = Host(ledger, settings, repo, must_prune=must_prune and not wants_help)
     wrapt.register_post_import_hook(host.guard_training, "torch")
     if repo:

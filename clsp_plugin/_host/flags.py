@@ -8,8 +8,10 @@ from typing import Any, NoReturn
 from .._core.declaration import Door
 from .._core.errors import ClspError, suggest
 from .._core.options import OPTIONS, flags_at
+from .._supply.names import SourceName
 from .local import is_file_name
 
+SOURCES = ("data", "test_data")
 _SWITCHES = ("--clsp", "--clsp-help")
 _FLAGS = flags_at(Door.FLAG, "--clsp-")
 
@@ -28,11 +30,22 @@ def add_options(parser: argparse.ArgumentParser, *, short: bool = False) -> None
         )
 
 
+def add_pruning_options(parser: argparse.ArgumentParser) -> None:
+    """Only those that say how to prune, for a command with an --out and data of its own."""
+    for flag, name in _FLAGS.items():
+        if OPTIONS[name].methods:
+            declared: dict[str, Any] = OPTIONS[name].as_argument() | {"help": argparse.SUPPRESS}
+            parser.add_argument(flag, dest=name, default=argparse.SUPPRESS, **declared)
+
+
 def given_options(namespace: argparse.Namespace) -> dict[str, Any]:
     """As JSON values, with paths that survive a change of folder."""
     given = {name: getattr(namespace, name) for name in _FLAGS.values() if name in namespace}
     if is_file_name(given.get("adapter")):
         given["adapter"] = Path(given["adapter"])
+    for name in given.keys() & SOURCES:
+        (source := SourceName.parse(given[name])).require_present()
+        given[name] = str(source)
     return {
         name: str(value.expanduser().absolute()) if isinstance(value, Path) else value
         for name, value in given.items()

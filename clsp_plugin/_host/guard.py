@@ -31,6 +31,7 @@ class Guard:
     def __init__(self, ledger: Ledger, repo: Repo | None, why_unpruned: Callable[[], str]) -> None:
         self._ledger, self._repo, self._why_unpruned = ledger, repo, why_unpruned
         self._unchecked: list[Pruning] = []
+        self._further_checks: list[Callable[[], str | None]] = []
         self._has_pruned = self._is_armed = False
         self._torch: ModuleType | None = None
 
@@ -43,6 +44,10 @@ class Guard:
         self._has_pruned = True
         self._unchecked.append(pruning)
         self._arm()
+
+    def also_check(self, check: Callable[[], str | None]) -> None:
+        """At the next backward pass, like the next pruning. It gives a reason to stop, or None."""
+        self._further_checks.append(check)
 
     def _arm(self) -> None:
         if self._torch is None or self._is_armed:
@@ -68,6 +73,9 @@ class Guard:
             self._ledger.stop(f"Training began without pruning. {self._why_unpruned()}")
         for pruning in self._unchecked:
             self._require_no_stale_sets(pruning)
+        while self._further_checks:
+            if reason := self._further_checks.pop()():
+                self._refuse(self._unchecked[-1], reason)
         self._unchecked.clear()
 
     def _require_no_stale_sets(self, pruning: Pruning) -> None:

@@ -21,6 +21,7 @@ from .detection import Repo
 from .guard import Guard, Pruning
 from .ledger import Ledger
 from .names import RepoNames
+from .supplying import Supplying
 from .weights import WeightsFinder
 
 _ADVICE = "Go back to the verified commit, or let `clsp adapt` write an adapter for this code."
@@ -36,14 +37,20 @@ class Host:
         self._must_prune = must_prune
         self._repairs: list[Repair] = []
         self._guard = Guard(ledger, repo, self._why_unpruned)
+        self._supplying: Supplying | None = None
 
     def attach(self, repo: Repo) -> None:
         names = RepoNames(repo.root)
         sys.meta_path.insert(0, names)
         for repair in repo.adapter.repairs:
             wrapt.register_post_import_hook(functools.partial(self._repair, repair), repair.module)
+        if self._settings.data or self._settings.sets:
+            self._supplying = Supplying(self._ledger, self._settings, repo, names)
+            self._supplying.attach()
         if pattern := repo.adapter.weights:
-            finder = WeightsFinder(pattern, repo.root, self._settings.weights, self._ledger.stop)
+            is_needed = not (self._supplying and repo.adapter.other_data)
+            given, stop = self._settings.weights, self._ledger.stop
+            finder = WeightsFinder(pattern, repo.root, given, stop, is_needed)
             wrapt.register_post_import_hook(finder.install, "torch")
         script, in_the_script = Path(self._ledger.script or ""), []
         for seam in repo.adapter.seams:
@@ -146,18 +153,27 @@ class Host:
     def _prune(
         self, repo: Repo, names: RepoNames, data: TrainingSet, seam: Seam, call: Call
     ) -> None:
+        supplying = self._supplying
+        supplied = supplying.at_the_seam(data) if supplying else None
         with names.hidden():
+            from .._core.inputs import as_labels
             from .._core.isolation import undisturbed
             from .._pipeline.run import run
             from . import matrices, stale
             from .publishing import publish
 
             with undisturbed():
-                done = run(data, self._settings)
+                if supplied:
+                    ours, context = supplied.data, supplied.context
+                    done = run(ours, self._settings, context, warnings=supplied.warnings)
+                else:
+                    done = run(data, self._settings)
                 matrices.require_same_rows(done.result.guarantee, done.true_labels)
 
-        # Not the result's `before`: saved sets may have replaced the host's.
-        change = stale.Change(matrices.own_sets(data), done.result.after, done.true_labels)
+        # The host's own sets and labels: the run's may have come from elsewhere.
+        own = matrices.own_sets(data)
+        labels = None if data.true_labels is None else as_labels(data.true_labels, own.shape)
+        change = stale.Change(own, done.result.after, labels)
         matrices.overwrite(data, change.before, change.after)
         if not matrices.holds(seam.read(call) or data, change.after):
             raise ClspError(
@@ -171,9 +187,12 @@ class Host:
 
         with names.hidden(), undisturbed():
             repairs = [repair.name for repair in self._repairs if repair.in_effect()]
-            record, lines = publish(self._ledger, done, repo, repairs, mended)
-        for line in lines:
+            facts = {"repairs": repairs, "mended": mended, "data": supplied and supplied.facts}
+            record, lines = publish(self._ledger, done, repo, facts)
+        for line in [*(supplying.notes if supplying and lines else ()), *lines]:
             say(line)
+        if supplying and self._settings.data:
+            self._guard.also_check(supplying.watch_training(own.shape[1]))
         self._guard.expect(Pruning(change, record, seam, call))
         if self._settings.seed is not None:
             seeding.seed_training(self._settings.seed)

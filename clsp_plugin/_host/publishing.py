@@ -21,9 +21,7 @@ _RANKS_DIFFER = (
 )
 
 
-def publish(
-    ledger: Ledger, run: Run, repo: Repo, repairs: list[str], mended: list[str]
-) -> tuple[Path, list[str]]:
+def publish(ledger: Ledger, run: Run, repo: Repo, facts: dict[str, Any]) -> tuple[Path, list[str]]:
     """Record the run. Gives its folder, and the lines to print: none if another rank has."""
     out = run.dataset.settings.out or Path(ledger.default_out)
     before, after = run.result.before, run.result.after
@@ -51,14 +49,14 @@ def publish(
                 adapter_file=local.for_the_record(),
                 command=ledger.command,
                 commit=repo.commit(),
-                repairs=repairs,
-                mended=mended,
+                **facts,
             )
             summary["warnings"] += [_RANKS_DIFFER] * _differs_from_other_ranks(event, earlier)
             save_run(folder, run, summary)
             source = f" ({file['path']} loaded)" if (file := summary["adapter_file"]) else ""
+            repairs = "; ".join(summary["repairs"]) or "none"
             lines = [
-                f"adapter {repo.adapter.name}{source}, repairs: {'; '.join(repairs) or 'none'}",
+                f"adapter {repo.adapter.name}{source}, repairs: {repairs}",
                 *describe(summary),
                 f"record and report in {folder}",
             ]

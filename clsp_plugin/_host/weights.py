@@ -15,6 +15,8 @@ class WeightsFinder:
     root: Path
     given: Path | None
     stop: Callable[[str], NoReturn]
+    is_needed: bool
+    """False if the repo's generator is skipped."""
 
     def install(self, torch: ModuleType) -> None:
         load = torch.load
@@ -22,6 +24,8 @@ class WeightsFinder:
         @functools.wraps(load)
         def redirected(f: Any, *args: Any, **kwargs: Any) -> Any:
             if isinstance(f, str | os.PathLike) and Path(f).match(self.pattern):
+                if not self.is_needed:
+                    return {}
                 f = self._find(Path(f))
             return load(f, *args, **kwargs)
 

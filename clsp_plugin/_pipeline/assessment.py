@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._core.errors import ClspError
+from .._core.inputs import UNKNOWN, Ints
 from .._core.result import PruneResult
 from .._core.sets import Sets
 from .._plugins import builtin
@@ -44,6 +46,17 @@ def assess(dataset: PartialLabelDataset, steps: list[StepOutcome]) -> PruneResul
     elif dataset.settings.restore:
         warnings.append("No label was restored: no step estimated which are missing.")
     return replace(result, warnings=tuple(dict.fromkeys(warnings)))
+
+
+def ceiling(dataset: PartialLabelDataset, true_labels: Ints | None) -> PruneResult:
+    """The arm `truth` of a comparison."""
+    if true_labels is None or (true_labels == UNKNOWN).any():
+        raise ClspError("The method truth needs a true label for every training row. Leave it out.")
+    after = Sets.of_pairs(np.arange(len(dataset)), true_labels, dataset.sets.shape)
+    warning = "This run trains on the true labels. It is a ceiling, and not a pruning."
+    return PruneResult(
+        method="truth", revision=1, before=dataset.sets, after=after, warnings=(warning,)
+    )
 
 
 def _lies_within(some: Sets, whole: Sets) -> bool:

@@ -12,7 +12,7 @@ def check_settings(settings: Settings) -> None:
     registry = installed()
     for name in registry.broken:
         say(f"warning: {registry.describe_broken(name)}")
-    for name in settings.plugins if settings.method != "none" else ():
+    for name in settings.plugins if settings.prunes else ():
         registry.step(name)
     registry.extractor(settings.extractor)
     for name, path in vars(settings).items():

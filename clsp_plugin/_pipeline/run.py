@@ -13,8 +13,8 @@ from .._plugins.dataset import Context, PartialLabelDataset
 from .._plugins.registry import Step, installed
 from .._plugins.steps import StepOutcome, run_step
 from .._rules.presets import paper_setting
-from .assessment import assess
-from .saved_sets import saved_sets
+from .assessment import assess, ceiling
+from .saved_sets import saved_generator, saved_sets
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +26,8 @@ class Run:
     result: PruneResult
     """Of all steps together."""
     true_labels: Ints | None
+    setting: tuple[str | None, str | None]
+    """The data set and the generator, where known."""
     started: float
     seconds: float
 
@@ -43,6 +45,8 @@ def run(
     `warnings` are those that the caller met while reading the data.
     """
     started = time.time()
+    if settings.candidates is not None:  # how the host draws its sets says nothing about these
+        data = replace(data, generator=saved_generator(settings.candidates))
     context = replace(context or Context(), host_device=data.device)
     dataset = PartialLabelDataset(
         data.candidates,
@@ -57,18 +61,21 @@ def run(
         labels = as_labels(labels, dataset.sets.shape, allow_unknown=context.allows_gaps)
     notes = [*warnings, *_options_without_effect(dataset)]
     if settings.candidates is not None:
-        saved, about_the_match = saved_sets(settings.candidates, dataset, labels)
+        saved, about_the_match = saved_sets(
+            settings.candidates, dataset, labels, context.source_rows
+        )
         dataset, notes = dataset.with_sets(Sets.of(saved)), notes + about_the_match
 
     outcomes: list[StepOutcome] = []
-    if settings.method != "none":
+    if settings.prunes:
         dataset.device.require_present()
         for name, step in steps or [(name, installed().step(name)) for name in settings.plugins]:
             before = outcomes[-1].sets if outcomes else dataset.sets
             outcomes.append(run_step(name, step, dataset, before))
-    result = assess(dataset, outcomes)
+    result = ceiling(dataset, labels) if settings.method == "truth" else assess(dataset, outcomes)
     result = replace(result, warnings=(*notes, *result.warnings))
-    return Run(dataset, context, outcomes, result, labels, started, time.time() - started)
+    setting = data.dataset, data.generator
+    return Run(dataset, context, outcomes, result, labels, setting, started, time.time() - started)
 
 
 def _with_paper_setting(settings: Settings, data: TrainingSet) -> Settings:
@@ -84,7 +91,7 @@ def _with_paper_setting(settings: Settings, data: TrainingSet) -> Settings:
 
 def _options_without_effect(dataset: PartialLabelDataset) -> list[str]:
     settings, found = dataset.settings, dataset.settings.without_effect()
-    has_extractor = settings.method != "none" and settings.extractor != DEFAULT_EXTRACTOR
+    has_extractor = settings.prunes and settings.extractor != DEFAULT_EXTRACTOR
     if has_extractor and dataset.feature_source.are_ready:
         found.append(f"The extractor {settings.extractor} is not used: there are ready features.")
     return found

@@ -12,6 +12,7 @@ from .._core.inputs import Ints, Mask, as_sets
 from .._core.sets import Sets
 from .._features.images import Images
 from .._plugins.dataset import PartialLabelDataset
+from .._plugins.features import SourceRows
 from .._records.folders import CANDIDATES, SUMMARY
 from .._records.record import read_record, require_readable
 from .class_order import places_by_name, require_same_order
@@ -20,7 +21,7 @@ _ARRAYS = ("candidates", "pruned", "original", "classes", "row_keys", "images", 
 
 
 def saved_sets(
-    path: Path, dataset: PartialLabelDataset, labels: Ints | None
+    path: Path, dataset: PartialLabelDataset, labels: Ints | None, source_rows: SourceRows | None
 ) -> tuple[Mask, list[str]]:
     """The sets for the dataset's rows, and warnings about how sure the match is."""
     path = path / CANDIDATES if path.is_dir() else path
@@ -47,12 +48,14 @@ def saved_sets(
             raise ClspError(f"{path} has {len(saved_keys)} images for {len(sets)} candidate sets.")
         order = _match(keys, saved_keys, path)
         sets, original = sets[order], original[order]
-    elif len(sets) != rows:
+    elif len(sets) != (rows := source_rows.total if source_rows else rows):
         raise ClspError(
             f"{path} has {len(sets)} rows, and this run has {rows}. Save the images in it too, "
             "as 'images', so that the rows can be matched."
         )
     else:
+        if source_rows:
+            sets, original = sets[source_rows.numbers], original[source_rows.numbers]
         warnings.append(f"The rows of {path.name} were matched by position, not by their images.")
     is_matched_record = "row_keys" in arrays and not warnings
     are_the_hosts = Sets.of(original).equals(dataset.sets)
@@ -69,9 +72,21 @@ def saved_sets(
     return sets, warnings
 
 
+def record_at(path: Path) -> Path | None:
+    """The folder of the record that `path` names, if it names one."""
+    file = path / CANDIDATES if path.is_dir() else path
+    return file.parent if file.name == CANDIDATES and file.with_name(SUMMARY).exists() else None
+
+
+def saved_generator(path: Path) -> str | None:
+    """What drew the sets of a record, unless a pruning has changed them since."""
+    summary = read_record(path).summary if record_at(path) else {}
+    return summary.get("generator") if summary.get("beta") == 0 else None
+
+
 def _class_names(path: Path, arrays: dict[str, Any], count: int) -> list[str] | None:
     names = arrays["classes"].astype(str).ravel().tolist() if "classes" in arrays else None
-    if path.name == CANDIDATES and path.with_name(SUMMARY).exists():
+    if record_at(path):
         names = read_record(path).summary.get("class_names")
     if names and len(names) != count:
         raise ClspError(f"{path} has {len(names)} class names for {count} classes.")

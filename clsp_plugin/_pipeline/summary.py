@@ -28,6 +28,9 @@ def summarize(run: Run, **about_the_caller: Any) -> dict[str, Any]:
     return {
         "adapter": None,
         "adapter_file": None,
+        "dataset": run.setting[0],
+        "generator": run.setting[1],
+        "data": None,
         "method": result.method,
         "method_revision": result.revision or None,
         "max_error": result.max_error,
@@ -96,6 +99,17 @@ def _about_the_outcome(run: Run, alpha: float) -> list[str]:
     return found
 
 
+def _about_the_data(summary: dict[str, Any]) -> list[str]:
+    if not (data := summary["data"]):
+        return []
+    return [
+        *data["read_as"],
+        f"data {data['name']}: {summary['classes']} classes, {data['training_rows']} training "
+        f"images and {data['test_rows']} test images ({data['test_origin']}), fitted to "
+        f"{data['fitted_to']}",
+    ]
+
+
 def describe(summary: dict[str, Any]) -> list[str]:
     """The lines that a run prints."""
     method = [f"method {summary['method']}"]
@@ -110,6 +124,8 @@ def describe(summary: dict[str, Any]) -> list[str]:
         method.append(describe_search(summary["search"], summary["recall"]))
     if saved := summary["settings"]["candidates"]:
         method.append(f"sets from {saved}")
+    if spec := summary["settings"]["sets"]:
+        method.append(f"sets {spec}")
     if len(summary["steps"]) > 1 or summary["method"] == "custom":
         method += [f"step {step['name']} removed {step['removed']}" for step in summary["steps"]]
     alpha = "unknown (no true labels)" if summary["alpha"] is None else f"{summary['alpha']:.2%}"
@@ -127,6 +143,7 @@ def describe(summary: dict[str, Any]) -> list[str]:
     if added and (still := summary["true_label_missing_after"]) is not None:
         added[0] += f", and {still:.2%} of rows are now without their true label"
     return [
+        *_about_the_data(summary),
         ", ".join([*method, f"{summary['seconds']:.1f} s"]),
         f"{summary['rows']} rows, mean set size {summary['mean_size_before']:.2f} -> "
         f"{summary['mean_size_after']:.2f}, beta {summary['beta']:.3f}, alpha {alpha}",

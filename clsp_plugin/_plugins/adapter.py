@@ -6,6 +6,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from .other_data import OtherData
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TrainingSet:
@@ -86,8 +88,8 @@ class Outputs:
     test_accuracy: str
     train_accuracy: str | None = None
     loss: str | None = None
-    percent: bool = True
-    """False if accuracies run from 0 to 1."""
+    percent: bool | None = None
+    """False if accuracies run from 0 to 1. By default they decide, unless both could be meant."""
     files: str | None = None
     """A glob pattern, below the run's own output folder."""
     option: str | None = None
@@ -119,6 +121,8 @@ class Adapter:
     unread: Sequence[str] = ()
     """The names of variables or attributes that keep the unpruned sets and that training never
     reads. Any other such copy is pruned too, or stops the run."""
+    other_data: OtherData | None = None
+    """For --clsp-data, and to skip the repo's generator under --clsp-sets."""
 
     def recognizes(self, folder: Path) -> bool:
         try:

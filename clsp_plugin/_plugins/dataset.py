@@ -21,7 +21,7 @@ from .._features.images import Images
 from .._formats.classes import Classes
 from .._search.graph import Graph
 from .._search.neighbors import as_graph
-from .features import FeatureSource
+from .features import FeatureSource, SourceRows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +35,7 @@ class Context:
     """As the user's file spells them, which the table of verified rows follows."""
     allows_gaps: bool = False
     """Whether rows may be without candidates, or without a true label."""
+    source_rows: SourceRows | None = None
 
 
 class PartialLabelDataset:
@@ -62,7 +63,9 @@ class PartialLabelDataset:
         if self._class_names is not None and len(self._class_names) != classes:
             raise ClspError(f"There are {len(self._class_names)} names for {classes} classes.")
         device = Device(self._settings.device, self._context.host_device)
-        self._source = FeatureSource(rows, images, features, self._settings, device)
+        self._source = FeatureSource(
+            rows, images, features, self._settings, device, self._context.source_rows
+        )
 
     @property
     def candidates(self) -> Mask:

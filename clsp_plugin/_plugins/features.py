@@ -3,18 +3,25 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from .._core.device import Device
 from .._core.errors import ClspError
 from .._core.files import read_array
-from .._core.inputs import as_features, dense_features, to_numpy
+from .._core.inputs import Ints, as_features, dense_features, to_numpy
 from .._core.keys import digest
 from .._core.options import Settings
 from .._features.images import Images
 from .extraction import extract_named
+
+
+class SourceRows(NamedTuple):
+    """Where a run's rows stand in the source of --clsp-data, whose order other files follow."""
+
+    numbers: Ints
+    total: int
 
 
 @dataclass(eq=False)
@@ -26,6 +33,7 @@ class FeatureSource:
     given: Any
     settings: Settings
     device: Device
+    source_rows: SourceRows | None = None
     extraction: dict[str, Any] | None = None
     """How the extractor made them, once it has."""
 
@@ -48,6 +56,8 @@ class FeatureSource:
         found = self.given if self.settings.features is None else self.settings.features
         if isinstance(found, Path):
             found = read_array(found, "features")
+            if self.source_rows:
+                found = as_features(found, self.source_rows.total)[self.source_rows.numbers]
         elif found is None:
             if self.images is None:
                 raise ClspError("Pruning needs images or features, and the dataset has neither.")

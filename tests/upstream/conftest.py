@@ -24,7 +24,7 @@ class Checkout:
         run(["sh", "-c", "rm -rf .git && git init -q && git add -A"], folder)
         case.prepare(folder)
 
-    def environment(self, one_step=False, workers=0):
+    def environment(self, one_step=False, workers=0, images=False):
         return {
             "path": [SPY],
             "HOME": self.folder,
@@ -36,6 +36,7 @@ class Checkout:
             "SPY_STEPS": 1 if one_step else self.case.steps,
             "WANDB_MODE": "disabled",
             "SPY_WORKERS": workers,
+            "SPY_IMAGES": self.folder if images else "",
         }
 
     @property

@@ -74,6 +74,17 @@ def cifar100(root, rows=300):
     (folder / "meta").write_bytes(pickle.dumps(meta))
 
 
+def thirteen_classes(folder, sizes, split):
+    """Class folders of 48 x 40 photos: Fashion-MNIST's ten, and three of CIFAR-10."""
+    clothes, things = grey(10 * max(sizes), split), colour(2000)
+    for label, size in enumerate(sizes):
+        images, labels = clothes if label < 10 else things
+        own = images[labels == label % 10]
+        for number, image in enumerate((own if split == "train" else own[::-1])[:size]):
+            file = made(folder / f"class {'abcdefghijklm'[label]}") / f"{number}.png"
+            Image.fromarray(image).resize((48, 40)).save(file)
+
+
 def cub_pickles(folder):
     for name, rows in (("train", 5994), ("test", 5794)):
         images, labels = colour(rows, 200)

@@ -6,6 +6,8 @@ It also lifts the md5 checks, so that subsets load, and forbids downloads.
 import itertools
 import json
 import os
+import pickle
+import re
 import sys
 
 import wrapt
@@ -36,6 +38,32 @@ def watch_losses(torch):
         real_init(self, *args, **kwargs | {"num_workers": workers})
 
     torch.utils.data.DataLoader.__init__ = with_few_workers
+
+
+@wrapt.when_imported("torchvision.transforms")
+def watch_images(transforms):
+    """Without augmentation, what reaches the first layer can be told by eye."""
+    if not (folder := os.environ.get("SPY_IMAGES")):
+        return
+    import torch
+
+    def plainly(compose, image):
+        for step in compose.transforms:
+            if not re.search("Random|Cutout|Policy", type(step).__name__):
+                image = step(image)
+        return image
+
+    def note(module, inputs, output):
+        is_first = isinstance(module, torch.nn.Conv2d) and module.in_channels <= 3
+        if is_first or isinstance(module, torch.nn.Linear):
+            kind = "images" if is_first else "logits"
+            is_training = module.training and torch.is_grad_enabled()
+            with open(os.path.join(folder, "seen.pickle"), "ab") as log:  # noqa: PTH118, PTH123
+                values = (inputs[0] if is_first else output).detach().numpy()
+                pickle.dump((kind, is_training, values), log)
+
+    transforms.Compose.__call__ = plainly
+    torch.nn.modules.module.register_module_forward_hook(note)
 
 
 def exists(path, *_, **__):

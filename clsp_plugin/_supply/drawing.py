@@ -1,0 +1,74 @@
+"""Draw the sets of --clsp-sets. Each image has a seed of its own, so row order does not matter."""
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from .. import generators
+from .._core.errors import ClspError
+from .._core.inputs import Floats, Ints, Mask
+from .._core.keys import digest
+from .._core.sets_spec import SetsSpec
+from .fitting import fitted
+from .sources import Examples
+
+# What the classifier behind instance-dependent sets sees of an image.
+_GLANCE = (8, 8, 3)
+_SHRINKAGE = 0.2
+
+# fmt: off
+_CIFAR100_SUPERCLASSES = (
+    4, 1, 14, 8, 0, 6, 7, 7, 18, 3, 3, 14, 9, 18, 7, 11, 3, 9, 7, 11, 6, 11, 5, 10, 7,
+    6, 13, 15, 3, 15, 0, 11, 1, 10, 12, 14, 16, 9, 11, 5, 5, 19, 8, 8, 15, 13, 14, 17, 18, 10,
+    16, 4, 17, 4, 2, 0, 17, 4, 18, 17, 10, 3, 2, 12, 12, 16, 12, 1, 9, 19, 2, 10, 0, 1, 16,
+    12, 9, 13, 15, 13, 16, 19, 2, 4, 6, 19, 5, 5, 8, 19, 18, 1, 2, 15, 6, 0, 17, 8, 14, 13,
+)
+# fmt: on
+
+
+def cut_tail(examples: Examples, spec: SetsSpec, seed: int) -> Examples:
+    if not spec.imbalance:
+        return examples
+    seeds = _seeds(examples, seed, "tail")
+    return examples.take(generators.long_tailed(examples.labels, spec.imbalance, seed=seeds))
+
+
+def draw_sets(examples: Examples, spec: SetsSpec, seed: int, dataset: str | None) -> Mask:
+    labels, classes = examples.labels, len(examples.classes.names)
+    seeds, rate = _seeds(examples, seed, "sets"), spec.rate or 0
+    if spec.generator == "uniform":
+        return generators.uniform(labels, rate, classes=classes, seed=seeds)
+    if spec.generator == "label-dependent":
+        return generators.label_dependent(labels, classes=classes, seed=seeds)
+    if spec.generator == "instance-dependent":
+        return generators.instance_dependent(labels, _mistakes(examples), spec.rate, seed=seeds)
+    if dataset != "cifar100" or classes != len(_CIFAR100_SUPERCLASSES):
+        raise ClspError(
+            "Hierarchical sets need superclasses, which we know only for cifar100. For other "
+            "data, make the sets with clsp_plugin.generators.hierarchical and save them with it."
+        )
+    return generators.hierarchical(labels, _CIFAR100_SUPERCLASSES, rate, seed=seeds)
+
+
+def _seeds(examples: Examples, seed: int, purpose: str) -> Ints:
+    if not examples.has_every_label:
+        raise ClspError(
+            "--clsp-sets draws each set around a true label, and the training data lacks some. "
+            "Leave the option out to train on the data's own sets."
+        )
+    keys = b"".join(digest(key, seed, purpose)[:8] for key in examples.images.keys)
+    return np.frombuffer(keys, "<u8")
+
+
+def _mistakes(examples: Examples) -> Floats:
+    """The softmax of a weak classifier. It shares nothing with the features that prune."""
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+    seen = fitted(examples.images, _GLANCE).reshape(len(examples), -1) / 255
+    # The same sums in the same order, in every repo.
+    order = sorted(range(len(seen)), key=examples.images.keys.__getitem__)
+    probabilities = np.zeros((len(seen), len(examples.classes.names)))
+    with threadpool_limits(1):
+        model = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=_SHRINKAGE)
+        model.fit(seen[order], examples.labels[order])
+        probabilities[np.ix_(order, model.classes_)] = model.predict_proba(seen[order])
+    return probabilities
