@@ -11,9 +11,37 @@ from typing import NoReturn
 
 from .. import __version__
 from .._core.errors import ClspError, printable, say
-from . import adapt, bench, compare, demo, doctor, explain, plugins, prune, report, run, sample
+from . import (
+    adapt,
+    bench,
+    cells,
+    compare,
+    demo,
+    doctor,
+    explain,
+    plugins,
+    prune,
+    report,
+    run,
+    sample,
+    table,
+)
 
-_COMMANDS = (demo, prune, sample, report, explain, run, adapt, compare, bench, plugins, doctor)
+_COMMANDS = (
+    demo,
+    prune,
+    sample,
+    report,
+    explain,
+    run,
+    adapt,
+    compare,
+    cells,
+    table,
+    bench,
+    plugins,
+    doctor,
+)
 
 
 def build_parser() -> argparse.ArgumentParser:

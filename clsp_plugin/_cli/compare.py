@@ -7,6 +7,7 @@ from .._core.errors import ClspError, say
 from .._core.options import OPTIONS, to_settings
 from .._host import detection, flags, local
 from .._host.launching import full_command
+from .._host.supplying import require_support
 from .._pipeline.preflight import check_settings
 from .._records.folders import RUNS
 
@@ -14,15 +15,33 @@ from .._records.folders import RUNS
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "clsp compare [options] -- python SCRIPT [its arguments]"
     parser.add_argument("--seeds", type=int, default=3, help="how many, from --seed on (default 3)")
-    parser.add_argument("--methods", metavar="A,B", help="several pruned arms, instead of --method")
+    parser.add_argument(
+        "--methods",
+        metavar="A,B",
+        help="several arms beside the baseline, as in vote,auto,auto:max-error=0.02,truth",
+    )
+    add_last(parser)
     flags.add_options(parser, short=True)
     parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+
+
+def add_last(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--last", type=int, metavar="N", help="also give the mean of the last N test accuracies"
+    )
+
+
+def require_last(last: int | None) -> None:
+    if last is not None and last < 1:
+        raise ClspError(f"--last must be at least 1, got {last}.")
 
 
 def run(arguments: argparse.Namespace) -> int:
     from .._core.files import atomic_write
     from .._core.keys import digest
+    from .comparison.arms import parse_arms
     from .comparison.presentation import draw_curves, table
+    from .comparison.store import read_trials
     from .comparison.trials import Comparison
 
     trailing, words = flags.split_flags(arguments.command)
@@ -30,12 +49,14 @@ def run(arguments: argparse.Namespace) -> int:
     settings = to_settings(options)
     local.load(detection.search_folders(words), settings.adapter)
     check_settings(settings)
-    named = arguments.methods.split(",") if arguments.methods else [str(settings.method)]
-    methods = list(
-        dict.fromkeys(["none", *(str(to_settings({"method": m}).method) for m in named)])
-    )
-    if arguments.seeds < 1 or len(methods) < 2:
+    require_last(arguments.last)
+    arms = parse_arms(arguments.methods or str(settings.method))
+    if arguments.seeds < 1 or len(arms) < 2:
         raise ClspError("A comparison needs at least one seed, and a method other than none.")
+    shared = {k: v for k, v in sorted(options.items()) if k not in ("method", "seed", "out")}
+    for arm in arms:
+        check_settings(to_settings(arm.with_shared(shared)))
+    methods = list(dict.fromkeys(arm.method for arm in arms))
     for name in options:
         if not set(OPTIONS[name].methods or methods) & set(methods):
             say(f"warning: The option {name} has no effect with the methods {', '.join(methods)}.")
@@ -51,24 +72,29 @@ def run(arguments: argparse.Namespace) -> int:
         raise ClspError(detection.unknown_repo(folders[0], settings.adapter))
     if repo.adapter.outputs is None:
         raise ClspError(f"The adapter {repo.adapter.name} has no `outputs` to read results with.")
+    require_support(repo.adapter, settings)
 
-    shared = {k: v for k, v in sorted(options.items()) if k not in ("method", "seed", "out")}
     folder = settings.out or RUNS / f"compare-{digest(command, shared).hex()[:10]}"
     comparison = Comparison(command, shared, repo.adapter.outputs, folder.absolute())
-    comparison.claim_folder()
-    trials = []
-    for seed in range(settings.seed or 0, (settings.seed or 0) + arguments.seeds):
-        for method in methods:
-            trials.append(trial := comparison.trial(method, seed))
+    seeds = range(settings.seed or 0, (settings.seed or 0) + arguments.seeds)
+    comparison.claim_folder(arms, seeds)
+    for seed in seeds:
+        starts = set()
+        for arm in arms:
+            starts.add((trial := comparison.trial(arm, seed)).starting_sets)
             for warning in trial.summary["warnings"]:
                 say(f"warning: {warning}")
-        if len({trial.starting_sets for trial in trials if trial.seed == seed}) > 1:
-            raise ClspError(
-                f"The arms of seed {seed} started from different candidate sets, so they cannot "
-                "be compared. Give the script a fixed seed, or the sets with --candidates."
-            )
+            if trial.diverged:
+                say(f"warning: {arm.name}, seed {seed} diverged to NaN, and counts in no figure.")
+            if len(starts - {""}) > 1:
+                raise ClspError(
+                    f"The arms of seed {seed} started from different candidate sets, so they "
+                    "cannot be compared. Give the script a fixed seed, or the sets with --sets or "
+                    "--candidates."
+                )
 
-    text = table(trials)
+    trials = read_trials(folder)  # with those of earlier, larger requests
+    text = table(trials, arguments.last)
     with atomic_write(folder / "table.md") as file:
         file.write(text.encode() + b"\n")
     draw_curves(trials, folder / "curves.png")

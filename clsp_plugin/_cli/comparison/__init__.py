@@ -1,1 +1,1 @@
-"""Paired baseline and pruned trainings, and their table and picture."""
+"""Paired baseline and pruned trainings, and the tables made from them."""

@@ -1,0 +1,95 @@
+"""A comparison on disk: plan.json, and a file for each finished training."""
+
+import json
+import math
+import re
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ..._core.errors import ClspError
+from ..._core.files import atomic_write
+from ..._core.keys import digest
+from ..._records.record import require_readable
+
+FORMAT_VERSION = 2
+PLAN = "plan.json"
+CURVES = ("test_accuracy", "train_accuracy", "loss")
+# With at most this many classes, even guessing scores well above 1%.
+FEW_CLASSES = 50
+
+
+@dataclass(frozen=True)
+class Trial:
+    method: str
+    seed: int
+    curves: dict[str, list[float]]
+    """Accuracies are in percent."""
+    summary: dict[str, Any]
+    starting_sets: str
+    """A digest, to prove that the arms of a seed began alike. Empty for the arm `record`."""
+
+    # Version 1 has none of the rest.
+    arm: str = ""
+    inputs: dict[str, str] | None = None
+    """By option, a digest of the files that it names."""
+    loss_was_finite: bool = True
+
+    @property
+    def name(self) -> str:
+        return self.arm or self.method
+
+    @property
+    def diverged(self) -> bool:
+        lasts = [curve[-1] for curve in self.curves.values()]
+        return not (self.loss_was_finite and all(map(math.isfinite, lasts)))
+
+
+def stem(arm: str, seed: int) -> str:
+    """A file name that is safe on every system, and differs between arms."""
+    plain = re.sub(r"[^A-Za-z0-9.]+", "-", arm)[:60]
+    return f"{arm if plain == arm else f'{plain}-{digest(arm).hex()[:6]}'}-seed{seed}"
+
+
+def read_plan(folder: Path) -> dict[str, Any]:
+    plan = read_json(folder / PLAN)
+    if not (isinstance(plan, dict) and {"command", "options"} <= plan.keys()):
+        raise ClspError(f"{folder / PLAN} is not the plan of a comparison.")
+    require_readable(folder / PLAN, plan.get("format_version", 0), FORMAT_VERSION)
+    return plan
+
+
+def read_trials(folder: Path) -> list[Trial]:
+    return [read_trial(file) for file in sorted(folder.glob("*-seed*[0-9].json"))]
+
+
+def read_trial(file: Path) -> Trial:
+    try:
+        trial = Trial(**read_json(file))
+        highest = max(trial.curves["test_accuracy"])
+    except (TypeError, KeyError) as error:
+        raise ClspError(f"{file} is damaged ({error!r}). Delete it and run again.") from error
+    # Version 1 took fractions for percent, unless the adapter said otherwise.
+    if trial.inputs is None and highest <= 1 and trial.summary.get("classes", 0) <= FEW_CLASSES:
+        return replace(trial, curves=in_percent(trial.curves))
+    return trial
+
+
+def in_percent(curves: dict[str, list[float]]) -> dict[str, list[float]]:
+    return {k: v if k == "loss" else [100 * value for value in v] for k, v in curves.items()}
+
+
+def write_trial(folder: Path, trial: Trial) -> None:
+    write_json(folder / f"{stem(trial.name, trial.seed)}.json", asdict(trial))
+
+
+def read_json(file: Path) -> Any:
+    try:
+        return json.loads(file.read_text())
+    except ValueError as error:
+        raise ClspError(f"{file} is damaged ({error}). Delete it and run again.") from error
+
+
+def write_json(file: Path, value: Any) -> None:
+    with atomic_write(file) as stream:
+        stream.write(json.dumps(value, indent=2).encode())
