@@ -58,7 +58,7 @@ def cc_generator(call: Call, generator: str | None = "uniform") -> TrainingSet:
         candidates=call.result,
         images=images,
         true_labels=call.arguments["train_labels"],
-        dataset="cifar10" if call.variables.get("dataname") == "cifar10" else None,
+        dataset=name if isinstance(name := call.variables.get("dataname"), str) else None,
         generator=generator,
         device=script_gpu(),
     )

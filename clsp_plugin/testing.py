@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from ._core.errors import ClspError
+from ._core.evidence import as_logits
 from ._core.inputs import Mask
 from ._host import local
 from ._plugins.adapter import Adapter
@@ -32,17 +33,22 @@ def check_plugin(plugin: object) -> None:
     """Check a pruning step: an installed plugin's name, or a module or object with the hook.
 
     On ordinary and awkward small data it must keep the shape, add no label, empty no row, and
-    give the same answer twice.
+    give the same answer twice. Scores must have a number for each row and class.
     """
     name, registry = (plugin, installed()) if isinstance(plugin, str) else ("plugin", Registry())
     try:
         if not isinstance(plugin, str):
             registry.add(name, plugin)
-        step = registry.step(name)
+        scorer = registry.scorers.get(name)
+        step = registry.steps.get(name) if scorer else registry.step(name)
     except Exception as error:
         raise AssertionError(f"It is not a pruning step: {error}") from error
     for case, dataset in _datasets():
         try:
+            if scorer and (scores := scorer(dataset)) is not None:
+                as_logits("scores", scores, *dataset.sets.shape)
+            if step is None:
+                continue
             first, second = (run_step(name, step, dataset, dataset.sets) for _ in range(2))
         except ClspError as error:
             raise AssertionError(f"With {case}: {error}") from error

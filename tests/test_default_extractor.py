@@ -35,7 +35,7 @@ def test_its_features_are_those_of_the_first_release(name, size):
 @pytest.mark.versions
 def test_a_cache_of_the_first_release_answers_without_a_model(cache, monkeypatch, tmp_path):
     shutil.copytree(SAMPLES / "cache-dinov2", cache)
-    monkeypatch.setattr("clsp_plugin._features.models._call_loader", pytest.fail)
+    monkeypatch.setattr("clsp_plugin._features.models.call_loader", pytest.fail)
     assert np.array_equal(features("dinov2", IMAGES), released(98))
     prune_dataset(IMAGES, SETS, out=tmp_path)
     facts = read_record(tmp_path)[0]["extractor"]

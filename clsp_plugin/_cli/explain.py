@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import argparse
 from pathlib import Path
+from textwrap import shorten
 from typing import TYPE_CHECKING
 
 from tabulate import tabulate
 
-from .._core.errors import ClspError, printable, suggest
+from .._core.errors import ClspError, listing, printable, suggest
 
 if TYPE_CHECKING:
     from .._records.findings import Candidate, Example
@@ -23,11 +24,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from .._records.findings import example
     from .._records.record import read_record
+    from .._records.votes import who_voted
 
     record = read_record(arguments.record)
     one = example(record, _find_row(arguments.row, record.row_names or [], len(record.before)))
     details = record.details
     print(f"Row {one.row}" + (f": {printable(one.name)}" if one.name else ""))
+    if one.text is not None:
+        print(f"Text: {printable(one.text)}")
     if one.true_label is not None:
         print(f"True label: {printable(one.true_label)}")
     if details and details.verified_labels is not None and one.row in details.verified_rows:
@@ -41,6 +45,9 @@ def run(arguments: argparse.Namespace) -> int:
         print(guess)
 
     lines = [_line(candidate, details.k if details else None) for candidate in one.candidates]
+    if voters := who_voted(record, one.row):
+        for line, candidate in zip(lines, one.candidates, strict=True):
+            line["By"] = printable(listing(voters.get(candidate.name, []), 6))
     print(f"\n{tabulate(lines, 'keys', disable_numparse=True)}\n")
     if details is None:
         print("This record has no probabilities or neighbors: the built-in step saves them.")
@@ -51,6 +58,7 @@ def run(arguments: argparse.Namespace) -> int:
             "Removed": _names(near, "removed"),
         }
         | ({"Added": _names(near, "added")} if len(record.added.rows) else {})
+        | ({"Text": printable(shorten(near.text, 60))} if near.text else {})
         for near in (example(record, row) for row in one.neighbors)
     ]
     if nearest:
@@ -79,6 +87,8 @@ def _line(candidate: Candidate, k: int | None) -> dict[str, str]:
         line["Probability"] = f"{candidate.probability:.2%}"
     if candidate.support is not None:
         line["Neighbors with it"] = f"{candidate.support} of {k}"
+    if candidate.votes is not None:
+        line["Votes"] = f"{candidate.votes:g}"
     return line
 
 

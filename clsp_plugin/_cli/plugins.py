@@ -16,6 +16,8 @@ def run(arguments: argparse.Namespace) -> int:
     rows = [(name, one.url, one.commit[:12]) for name, one in sorted(registry.adapters.items())]
     print(tabulate(rows, ["Adapter", "Repo", "Verified commit"], disable_numparse=True))
     print(f"\nPruning steps: {', '.join(registry.steps)}")
+    if registry.scorers:
+        print(f"Plugins that give scores: {', '.join(registry.scorers)}")
     print(f"Extractors: {', '.join(sorted(registry.extractors))}")
     for name in registry.broken:
         print(registry.describe_broken(name))

@@ -48,12 +48,20 @@ def _prune(arguments: argparse.Namespace) -> None:
             "As it was read, every set has one label, so there is nothing to prune. If that is "
             f"wrong, give --separator, --candidates-in, or for votes --names-in. {advice}".rstrip()
         )
-    if arguments.extractor is not None and source.images is not None and not arguments.features:
+    if arguments.text_in and source.texts and not arguments.images:
+        source.images = None
+    has_raw = source.images is not None or source.texts is not None
+    if (
+        (arguments.extractor or arguments.text_in)
+        and has_raw
+        and not (arguments.features or arguments.features_in)
+    ):
         source.features = None
-    if source.features is None and source.images is None:
+    if source.features is None and not has_raw:
         raise ClspError(
             f"Found neither features nor images for {arguments.input}. Give a folder with "
-            "--images, a file with --features, or the input's own columns with --features-in."
+            "--images, a file with --features, or the input's own columns with --features-in or "
+            "--text-in."
         )
     already_said = list(source.warnings)
     if arguments.input.stem.endswith(".pruned"):
@@ -69,7 +77,13 @@ def _prune(arguments: argparse.Namespace) -> None:
         true_labels=source.true_labels,
         class_names=source.classes.names,
     )
-    context = Context(row_names=source.names, classes=source.classes, allows_gaps=True)
+    context = Context(
+        row_names=source.names,
+        classes=source.classes,
+        allows_gaps=True,
+        texts=source.texts,
+        votes=source.votes,
+    )
     done = pipeline.run(data, settings, context, warnings=source.warnings)
     summary = summarize(
         done,

@@ -35,7 +35,7 @@ class Option:
     doors: Collection[Door] = tuple(Door)
     affects_result: bool = True
     """If so, it is part of the result cache's key. Say False only if that key already covers its
-    effect, through the features or the sets."""
+    effect, through the features, the sets or the other evidence."""
     methods: Collection[str] | None = None
     """Those with which it has an effect, if not all."""
     needs: str | None = None
@@ -127,6 +127,12 @@ def as_switch(name: str, value: Any) -> bool:
 def as_name(name: str, value: Any) -> str:
     if not isinstance(value, str):
         raise ClspError(f"{name} must be a name, got a {type(value).__name__}.")
+    return value
+
+
+def as_template(name: str, value: Any) -> str:
+    if "{}" not in as_name(name, value):
+        raise ClspError(f'{name} needs {{}} where the class name goes, as in "a photo of a {{}}".')
     return value
 
 

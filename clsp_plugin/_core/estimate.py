@@ -1,13 +1,16 @@
 """What the label model hands to the rules."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from .inputs import Floats, Ints
 from .sets import Sets
 from .verified import NO_CLASS, Verified
+from .voters import Votes
 
+# Two sources of evidence. Scores go by the name of their own.
+FEATURES, VOTES = "features", "votes"
 # The explanations of the sets that rival the plain one: the lines of `Estimate.disputed`.
 RIVALS = FOLLOWING, ONE_WAY, UNDERRATED = range(3)
 
@@ -34,11 +37,17 @@ class Estimate:
     """Of the sets, those that lack their true label. Zero unless the data shows it."""
     outliers: float = 0.0
     """Of the rows, those whose features seem to be about something else than their set."""
+    trust: dict[str, float] = field(default_factory=dict)
+    """By source of evidence, its share."""
+    reliabilities: Floats | None = None
+    """Per voter, from 0 for one who guesses to 1."""
 
     @classmethod
-    def blind(cls, sets: Sets) -> "Estimate":
-        """With nothing to go by, a row's candidates are equally likely."""
+    def blind(cls, sets: Sets, votes: Votes | None = None) -> "Estimate":
+        """With nothing to go by, a row's candidates are equally likely, or follow its votes."""
         even, zeros = (1 / sets.sizes[sets.rows]).astype(np.float32), np.zeros(len(sets), "f4")
+        if votes:
+            even = sets.normalized(votes.counts_of(sets) + 0.5).astype(np.float32)
         return cls(
             probabilities=even,
             chances=even[None],

@@ -12,6 +12,7 @@ from .errors import ClspError, name_rows
 from .sets import Sets
 from .voters import (
     MAX_CLASSES,
+    Votes,
     as_votes,
     large_no_vote,
     looks_like_class_numbers,
@@ -148,16 +149,8 @@ def of_class_columns(matrix: Any, *, allow_nan: bool = False) -> Sets:
     return Sets.of(matrix if allow_nan or is_pivot else _finite(matrix, "candidates"))
 
 
-def in_layout(candidates: Any, layout: str | None, first_label: int | None) -> Any:
-    """The candidates of `prune`, whose caller may have said what their columns are."""
-    if first_label not in (None, 0, 1) or (first_label is not None and layout != "voters"):
-        raise ClspError('first_label must be 0 or 1, and needs layout="voters".')
-    if layout is None:
-        return candidates
-    if layout == "columns":
-        return as_sets(of_class_columns(_candidate_matrix(candidates), allow_nan=True))
-    if layout != "voters":
-        raise ClspError(f'layout must be "voters" or "columns", got {layout!r}.')
+def voter_matrix(candidates: Any, first_label: int | None) -> Votes:
+    """The candidates of `prune`, if its caller says that each column is a voter."""
     matrix = _numeric_matrix(_candidate_matrix(candidates), "candidates", "(n, voters)")
     if first_label is None and zero_may_be_no_vote(matrix):
         raise ClspError(
@@ -169,8 +162,12 @@ def in_layout(candidates: Any, layout: str | None, first_label: int | None) -> A
             f"{number} is far above the other class numbers. If it stands for no vote, replace it "
             "by -1. If it is a class, number the classes without a gap."
         )
-    votes = as_votes(matrix, first_label or 0)
-    return votes.as_sets((len(matrix), int(votes.labels.max()) + 1))
+    return as_votes(matrix, first_label or 0)
+
+
+def class_matrix(candidates: Any) -> Sets:
+    """The same if each is a class."""
+    return as_sets(of_class_columns(_candidate_matrix(candidates), allow_nan=True))
 
 
 def _from_sparse(matrix: Any) -> Sets:

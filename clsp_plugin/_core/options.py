@@ -24,6 +24,7 @@ WORRYING_LOSS = 0.02
 # The same for one class.
 WORRYING_CLASS_LOSS = 0.25
 DEFAULT_EXTRACTOR = "dinov2"
+DEFAULT_PROMPT = "this is a photo of a {}"
 BUILT_IN_STEP = "clsp"
 
 _PRUNING = ("auto", "vote")
@@ -91,6 +92,55 @@ class Settings:
         "also add a likely true label that a set lacks",
         check=checks.as_switch,
         methods=_PRUNING,
+    )
+    annotations: Any = option(
+        None,
+        Path,
+        "FILE",
+        "(n, voters) class numbers, with -1 or NaN for no vote",
+        check=checks.as_path_or_data,
+        affects_result=False,
+        methods=["auto"],
+    )
+    counts: Any = option(
+        None,
+        Path,
+        "FILE",
+        "(n, C) counts or shares of votes",
+        check=checks.as_path_or_data,
+        affects_result=False,
+        methods=["auto"],
+        replaced_by="annotations",
+    )
+    scores: Any = option(
+        None,
+        Path,
+        "FILE",
+        "(n, C) logits or probabilities of a model that was not trained on these sets",
+        check=checks.as_path_or_data,
+        affects_result=False,
+        methods=["auto"],
+    )
+    zero_shot: str | None = option(
+        None,
+        str,
+        "MODEL",
+        "score the class names with siglip, clip, hf:REPO or open_clip:ARCH/TAG",
+        check=checks.as_name,
+        doors=_WITH_FILES,
+        affects_result=False,
+        methods=["auto"],
+    )
+    prompt: str = option(
+        DEFAULT_PROMPT,
+        str,
+        "TEXT",
+        f'for that model, with {{}} for the name (default "{DEFAULT_PROMPT}")',
+        check=checks.as_template,
+        doors=_WITH_FILES,
+        affects_result=False,
+        methods=["auto"],
+        needs="zero_shot",
     )
     extractor: str = option(
         DEFAULT_EXTRACTOR,
@@ -187,7 +237,7 @@ class Settings:
         (BUILT_IN_STEP,),
         partial(checks.as_names, "plugins"),
         "A,B",
-        "the pruning steps, in order (default clsp)",
+        "the pruning steps, in order, and any plugins that give scores (default clsp)",
         check=checks.as_names,
         doors=_WITH_FILES,
         affects_result=False,
@@ -237,10 +287,6 @@ class Settings:
             raise ClspError("Only the method auto uses verified rows. Leave out method, k and tau.")
         if not self.plugins:
             raise ClspError("The list of plugins is empty. For a baseline, use the method none.")
-        if self.method == "auto" and self.verified is not None and len(self.plugins) > 1:
-            raise ClspError(
-                "The guarantee of verified cannot cover other steps. Leave out plugins."
-            )
         if self.sets and self.candidates:
             raise ClspError("Both sets and candidates replace the script's sets. Give one of them.")
         if self.test_data and not self.data:

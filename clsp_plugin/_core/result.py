@@ -100,6 +100,11 @@ class PruneResult:
         return read_only(self._given("probabilities", self.guesses).best_probabilities)
 
     @property
+    def trust(self) -> dict[str, float]:
+        """By source of evidence, its share of how far they all moved the probabilities."""
+        return dict(self.estimate.trust) if self.estimate else {}
+
+    @property
     def added_count(self) -> int:
         return len(self.after.without(self.before).rows)
 

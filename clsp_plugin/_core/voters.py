@@ -1,6 +1,6 @@
 """Matrices with a column per voter, which hold class numbers: told from the others, and read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,38 @@ class Votes:
     counts: NDArray[Any]
     voters: NDArray[Any] | None = None
     """Numbered in order of appearance. None if only counts are known."""
+    names: list[str] | None = None
+    """Of the voters."""
+
+    def __bool__(self) -> bool:
+        return len(self.rows) > 0
+
+    def take(self, rows: NDArray[Any]) -> "Votes":
+        """Of some distinct rows, numbered in that order."""
+        places = np.full(max(int(self.rows.max(initial=0)), int(rows.max(initial=0))) + 1, -1)
+        places[rows] = np.arange(len(rows))
+        return replace(self, rows=places[self.rows]).where(places[self.rows] >= 0)
+
+    def among(self, classes: NDArray[Any]) -> "Votes":
+        """For these sorted classes, numbered in that order."""
+        numbered = replace(self, labels=np.searchsorted(classes, self.labels))
+        return numbered.where(np.isin(self.labels, classes))
+
+    def where(self, chosen: NDArray[np.bool_]) -> "Votes":
+        voters = None if self.voters is None else self.voters[chosen]
+        return Votes(
+            self.rows[chosen], self.labels[chosen], self.counts[chosen], voters, self.names
+        )
+
+    def table(self, shape: tuple[int, int]) -> Any:
+        """Sparse (n, C) counts."""
+        from scipy.sparse import csr_matrix
+
+        return csr_matrix((self.counts.astype(np.float64), (self.rows, self.labels)), shape)
+
+    def counts_of(self, sets: Sets) -> NDArray[Any]:
+        """Per candidate."""
+        return np.ravel(self.table(sets.shape)[sets.rows, sets.labels])
 
     def as_sets(self, shape: tuple[int, int]) -> Sets:
         return Sets.of_pairs(self.rows, self.labels, shape)

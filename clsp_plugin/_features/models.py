@@ -18,7 +18,7 @@ _REVISION = 1
 _HF_REVISION = 2
 
 _RESNET_I = "resnet18.tv_in1k"
-_CLIP = "ViT-B-32-quickgelu"
+CLIP = "ViT-B-32-quickgelu"
 _BLIP2 = "Salesforce/blip2-itm-vit-g"
 # Each has its preprocessing in loaders/resnets.py.
 _PAPER_SETS = ("cifar", "tiny-imagenet", "voc")
@@ -44,17 +44,17 @@ def factories() -> dict[str, Callable[[str], Extractor]]:
     }
 
     def factory(family: Family, argument: str) -> Extractor:
-        return family(*_split_size(argument))
+        return family(*split_size(argument))
 
     return {name: partial(factory, family) for name, family in families.items()}
 
 
-def _split_size(argument: str) -> tuple[str, int | None]:
+def split_size(argument: str) -> tuple[str, int | None]:
     match = re.fullmatch(r"(.*)@([1-9]\d{0,3})", argument)
     return (match[1], int(match[2])) if match else (argument, None)
 
 
-def _split_file(argument: str) -> tuple[str, Path | None]:
+def split_file(argument: str) -> tuple[str, Path | None]:
     """MODEL or MODEL:FILE, where a hub's prefix and a drive letter have colons of their own."""
     match = re.fullmatch(r"(hf[-_]hub:[^:]+|(?!hf[-_]hub:)(?:[A-Za-z]:)?[^:]{2,}):(.+)", argument)
     if not match or Path(argument).exists():
@@ -78,7 +78,7 @@ def _network(
     def load() -> Encode:
         if family in ("hf", "blip2") and (obstacle := obstacle_to_transformers()):
             raise ClspError(f"The extractor {family} cannot run: {obstacle}")
-        network = _call_loader(loader, *arguments, size)
+        network = call_loader(loader, *arguments, size)
         for path, content in paths.items():  # the last has the weights
             network.checkpoint, network.revision = str(path), f"fingerprint {content}"
         if network.as_in_revision_1:
@@ -88,7 +88,7 @@ def _network(
     return OwnExtractor(f"{name} r{_HF_REVISION if family == 'hf' else _REVISION}", load)
 
 
-def _call_loader(loader: str, *arguments: Any) -> Any:
+def call_loader(loader: str, *arguments: Any) -> Any:
     from .loaders.checkpoints import safe_unpickling
 
     module, _, function = loader.partition(".")
@@ -104,7 +104,7 @@ def _dinov2(argument: str, size: int | None) -> Extractor:
         raise ClspError("dinov2 needs at least one patch of 14 pixels. Give a larger @SIZE.")
     # Users' caches hold these same features under the name of the weights' other copy.
     identity = f"hf:facebook/dinov2-small@{size} r1"
-    return OwnExtractor(identity, partial(_call_loader, "dinov2.load", size))
+    return OwnExtractor(identity, partial(call_loader, "dinov2.load", size))
 
 
 def _resnet18(argument: str, size: int | None) -> Extractor:
@@ -115,7 +115,7 @@ def _resnet18(argument: str, size: int | None) -> Extractor:
 def _hugging_face(family: str, function: str, argument: str, size: int | None) -> Extractor:
     if not argument:
         raise ClspError("Name a model after 'hf:', like hf:facebook/dinov2-small.")
-    name, file = _split_file(argument)
+    name, file = split_file(argument)
     model: str | Path = name
     if is_local(name):
         if (model := find(name)).is_file():
@@ -128,7 +128,7 @@ def _hugging_face(family: str, function: str, argument: str, size: int | None) -
 def _timm(argument: str, size: int | None) -> Extractor:
     if not argument:
         raise ClspError("Name a model after 'timm:', like timm:resnet18.a1_in1k.")
-    name, file = _split_file(argument.removeprefix("local-dir:"))
+    name, file = split_file(argument.removeprefix("local-dir:"))
     if is_local(name):
         folder = find_folder(name, "config.json", "For a checkpoint alone, give timm:NAME:FILE.")
         return _network("timm", "timm_models.load_folder", size, folder, file)
@@ -136,7 +136,7 @@ def _timm(argument: str, size: int | None) -> Extractor:
 
 
 def _open_clip(argument: str, size: int | None) -> Extractor:
-    name, file = _split_file(argument.removeprefix("local-dir:"))
+    name, file = split_file(argument.removeprefix("local-dir:"))
     architecture, _, tag = name.partition("/")
     if file:
         return _network("open_clip", "clip.load_file", size, name, file)
@@ -151,7 +151,7 @@ def _open_clip(argument: str, size: int | None) -> Extractor:
     if not (architecture and tag):
         raise ClspError(
             "Name an architecture and its weights after 'open_clip:', like "
-            f"open_clip:{_CLIP}/openai or open_clip:{_CLIP}:FILE."
+            f"open_clip:{CLIP}/openai or open_clip:{CLIP}:FILE."
         )
     return _network("open_clip", "clip.load", size, architecture, tag)
 
@@ -182,7 +182,7 @@ def _own_resnet(family: str, function: str, argument: str, size: int | None) -> 
 def _clip(argument: str, size: int | None) -> Extractor:
     if argument and find(argument).is_dir():
         return _open_clip(str(find(argument)), size)
-    return _open_clip(f"{_CLIP}:{argument}" if argument else f"{_CLIP}/openai", size)
+    return _open_clip(f"{CLIP}:{argument}" if argument else f"{CLIP}/openai", size)
 
 
 def _albef(argument: str, size: int | None) -> Extractor:

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from string import digits
@@ -34,6 +35,10 @@ def from_arrays(
     """`features` and `images` are those of other files, if any."""
     parts, found = _candidate_arrays(bundle, options), []
     name, has_vectors = parts[0], len(parts) > 1
+    by_name = {known.ANNOTATIONS: "voters", known.COUNTS: "columns"}.get(name)
+    options = replace(options, layout=options.layout or by_name)
+    if texts := bundle.texts(key := bundle.find(options.text_in, known.TEXTS)):
+        found.append(f"texts in {key!r}")
     stored = _voter_vectors(bundle, parts) if has_vectors else _matrix(bundle, name)
     key = bundle.find(options.features_in, known.FEATURES)
     if options.features is None and key and key != name:
@@ -43,7 +48,7 @@ def from_arrays(
         images = bundle.load(key)
         found.append(f"images in {key!r}")
     names = bundle.texts(bundle.find(options.names_in, known.NAMES))
-    examples = next((len(rows) for rows in (images, names) if rows is not None), None)
+    examples = next((len(rows) for rows in (images, names, texts) if rows is not None), None)
     examples_in = "rows" if has_vectors else options.examples_in
     if examples is None and features is None and options.features:  # a table, which is read later
         examples = len(read_table(options.features, ReadOptions()).lines)
@@ -99,6 +104,7 @@ def from_arrays(
         names=names,
         features=features,
         images=images,
+        texts=texts,
         found=found,
     )
     if truth is not None:
@@ -129,7 +135,7 @@ def _candidate_arrays(bundle: Bundle, options: ReadOptions) -> list[str]:
     numbered = [list(run) for _, run in groupby(sorted(bundle.names), lambda n: n.rstrip(digits))]
     if len(voters := max(numbered, key=len, default=[])) > 1:
         fix = f"If each is a voter's, say --candidates-in {shlex.quote(','.join(voters))}."
-    return [bundle.require(given, known.CANDIDATES, fix)]
+    return [bundle.require(given, (*known.CANDIDATES, known.ANNOTATIONS, known.COUNTS), fix)]
 
 
 def _voter_vectors(bundle: Bundle, names: list[str]) -> Any:

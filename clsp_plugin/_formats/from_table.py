@@ -1,6 +1,7 @@
 """Read a table's columns in the roles that they turned out to have."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -59,12 +60,25 @@ def from_table(table: Table, options: ReadOptions, listed: list[str] | None) -> 
     if roles.truth is not None:
         truths, place = _true_labels(table, roles.truth, layout), table.span([roles.truth])
         add_truth(source, truths, place, options, lambda i: table.at([rows[i]]))
+    if roles.text is not None:
+        source.texts = _texts(table, roles.text, roles.name, rows)
+        source.found.append(f"texts in {table.span([roles.text])}")
     if roles.features:
         source.features = read_vectors(table, roles.features, rows)
         source.found.append(f"{source.features.shape[1]} features in {table.span(roles.features)}")
     if layout.sets.sizes.max() == 1 and len(roles.candidates) == 1 and not options.layout:
         source.if_single = lambda: _other_readings(table, roles, options)
     return source
+
+
+def _texts(table: Table, column: int, name: int | None, first_rows: Sequence[int]) -> list[str]:
+    """Of an example's rows of votes, all may have its text, or only one."""
+    texts = table.texts(column)
+    if name is None or len(first_rows) == len(texts):
+        return [texts[row] for row in first_rows]
+    examples = grouping.groups(table, name).tolist()
+    filled = {one: text for one, text in zip(examples[::-1], texts[::-1], strict=True) if text}
+    return [filled.get(examples[row], "") for row in first_rows]
 
 
 def _about_columns_left_out(table: Table, roles: Roles, layout: Layout) -> list[str]:
@@ -82,7 +96,9 @@ def _about_columns_left_out(table: Table, roles: Roles, layout: Layout) -> list[
 
 
 def _other_readings(table: Table, roles: Roles, options: ReadOptions) -> str:
-    found = by_content(Question(table, options, None, [roles.truth, *roles.features], False))
+    found = by_content(
+        Question(table, options, None, [roles.truth, roles.text, *roles.features], False)
+    )
     found.sort(key=lambda one: one.columns != roles.candidates)
     return shown(table, found)
 

@@ -64,13 +64,14 @@ def of_label_cells(
     check_cells(table.path, shape, MOST_SET_CELLS)
     owners, sizes = examples.repeat(len(columns)), [len(cell.labels) for cell in cells]
     labels = np.array([places.get(label, -1) for cell in cells for label in cell.labels])
-    voters = _voters(table, columns, sizes, by_voter)
+    voters, voter_names = _voters(table, columns, sizes, by_voter)
     given = labels >= 0
     votes = Votes(
         owners.repeat(sizes)[given],
         labels[given],
         np.ones(given.sum()),
         None if voters is None else voters[given],
+        voter_names,
     )
     sets = votes.as_sets(shape)
 
@@ -137,18 +138,20 @@ def _require_zero_to_be_a_class(cells: list[Cell], written: Counter[str], rows: 
         raise ClspError(ZERO_QUESTION)
 
 
-def _voters(table: Table, columns: list[int], sizes: list[int], by_voter: bool) -> Ints | None:
-    """Of each label of each cell."""
+def _voters(
+    table: Table, columns: list[int], sizes: list[int], by_voter: bool
+) -> tuple[Ints | None, list[str] | None]:
+    """Of each label of each cell, and their names."""
     if len(columns) > 1:
-        return np.tile(np.arange(len(columns)), len(table.lines)).repeat(sizes)
+        voters = np.tile(np.arange(len(columns)), len(table.lines)).repeat(sizes)
+        return voters, [table.header[column] for column in columns]
     if by_voter:
-        return np.arange(sum(sizes)) - (np.cumsum(sizes) - sizes).repeat(sizes)
+        return np.arange(sum(sizes)) - (np.cumsum(sizes) - sizes).repeat(sizes), None
     if (column := table.find(None, headings.VOTERS)) is None:
-        return None
+        return None, None
     numbers: dict[str, int] = {}
-    return np.repeat(
-        [numbers.setdefault(name, len(numbers)) for name in table.texts(column)], sizes
-    )
+    voters = np.repeat([numbers.setdefault(n, len(numbers)) for n in table.texts(column)], sizes)
+    return voters, list(numbers)
 
 
 def _spelling_of_no_vote(

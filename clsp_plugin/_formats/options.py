@@ -30,6 +30,9 @@ class ReadOptions:
         None, str, "NAME", "the column or array of candidates; for several A,B,C or FIRST:LAST"
     )
     features_in: str | None = option(None, str, "NAME", "the same for the features")
+    text_in: str | None = option(
+        None, str, "NAME", "the same for texts to embed, or none (default: the one called text)"
+    )
     names_in: str | None = option(None, str, "NAME", "the same for the examples' names, or none")
     truth_in: str | None = option(
         None, str, "NAME", "the same for the true labels, which only score the result, or none"

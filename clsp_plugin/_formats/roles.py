@@ -21,6 +21,7 @@ class Roles:
     name: int | None
     truth: int | None
     features: list[int]
+    text: int | None
     names_repeat: bool
     is_vote: bool
     """Whether the one column of candidates has a heading like "vote"."""
@@ -29,10 +30,11 @@ class Roles:
 def find_roles(table: Table, options: ReadOptions, listed: list[str] | None) -> Roles:
     name, layout = name_column(table, options.names_in), options.layout
     features = feature_columns(table, None if options.features else options.features_in)
+    text = text_column(table, options.text_in)
     if options.candidates_in is not None:
         candidates = table.select(options.candidates_in)
     else:
-        taken = {name, table.find(options.truth_in, headings.NEVER_A_CLASS), *features}
+        taken = {name, table.find(options.truth_in, headings.NEVER_A_CLASS), text, *features}
         chosen = choose(Question(table, options, listed, taken, _repeats(table, name)))
         candidates, name = chosen.columns, name if chosen.name is None else chosen.name
         is_rules = chosen.layout == "voters" and len(candidates) == 1
@@ -42,12 +44,23 @@ def find_roles(table: Table, options: ReadOptions, listed: list[str] | None) -> 
         _refuse_rival_names(table)
     if len(candidates) == 1 and options.names_in is None and not _repeats(table, name):
         name = _name_beside_voters(table, candidates[0], name)
+        has_voters = table.find(None, headings.VOTERS) is not None
+        # Then an id is the vote's own, and the text is all that tells the examples apart.
+        if not _repeats(table, name) and (is_vote or has_voters) and _repeats(table, text):
+            name = text
+    text = None if text in candidates else text
     possible = headings.CERTAINLY_TRUE if is_vote else headings.TRUE
     truth = table.find(
         options.truth_in, [h for h in possible if table.find(None, [h]) not in candidates]
     )
     features = [] if options.features else [c for c in features if c not in (*candidates, truth)]
-    return Roles(candidates, layout, name, truth, features, _repeats(table, name), is_vote)
+    return Roles(candidates, layout, name, truth, features, text, _repeats(table, name), is_vote)
+
+
+def text_column(table: Table, given: str | None) -> int | None:
+    """One of zeros and ones is a class that is called "text"."""
+    column = table.find(given, headings.TEXTS)
+    return None if column is None or (given is None and is_binary(table, column)) else column
 
 
 def _repeats(table: Table, name: int | None) -> bool:

@@ -19,6 +19,7 @@ class Source:
     names: list[str] | None = None
     features: Any = None
     images: Any = None
+    texts: list[str] | None = None
     true_labels: Ints | None = None
     """UNKNOWN for a row that has none."""
     votes: Votes | None = None

@@ -34,6 +34,8 @@ def _softmax(logits: Floats, axis: int) -> Floats:
 class Calibration:
     weights: list[tuple[str, float]]
     """Of each table of logits, with the name of its term."""
+    spreads: list[float]
+    """Of each table, times its weight: how far it moves the log-odds."""
     outliers: float
     """The share of rows whose features say nothing about their set."""
     outside_weight: float
@@ -78,7 +80,7 @@ def calibrate(
     inside = int(np.count_nonzero(likelihood))
     floor = constants.USUAL_MISSING * inside / max(likelihood.size - inside, 1)
     complete = replace(held.calibration(misled), outside_weight=floor)
-    if complete.outliers <= constants.USUAL_MISSING:
+    if complete.outliers <= constants.USUAL_MISSING or inside == likelihood.size:
         return complete
 
     start = np.append(misled[:-2], [usual, constants.FIRST_LOG_OUTSIDE])
@@ -148,7 +150,8 @@ class _HeldOut:
     def calibration(self, parameters: Floats) -> Calibration:
         weights = list(zip(self._names, (parameters[:-2] / self.scales).tolist(), strict=True))
         outliers, outside_weight = np.exp(parameters[-2:]).tolist()
-        return Calibration(weights, outliers, outside_weight, False, self._fit(parameters)[0])
+        spreads, log_likelihoods = parameters[:-2].tolist(), self._fit(parameters)[0]
+        return Calibration(weights, spreads, outliers, outside_weight, False, log_likelihoods)
 
     def loss(self, parameters: Floats) -> tuple[float, Floats]:
         log_likelihoods, slope = self._fit(parameters)

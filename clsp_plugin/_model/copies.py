@@ -4,18 +4,18 @@ Copies would vouch for each other's false candidates, so a model is fitted on on
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._core.blocks import each
 from .._core.inputs import Floats, Ints, Mask
-from .._core.sets import Sets, row_blocks
+from .._core.sets import row_blocks
 from .._search.ranking import nearest_of_all
 from . import constants
-from .order import fingerprints
 
 
-def originals(unit: Floats, sets: Sets, neighbors: Ints) -> Ints:
-    """For each row, the first of its group of copies."""
-    codes, first = fingerprints(sets), np.arange(len(sets))
+def originals(unit: Floats, codes: NDArray[np.uint64], neighbors: Ints) -> Ints:
+    """For each row, the first of its group of copies. Equal `codes` mean equal labels."""
+    first = np.arange(len(codes))
     if neighbors.shape[1] < 3:
         return first
     suspects = np.flatnonzero(codes[neighbors[:, 0]] == codes)
@@ -29,7 +29,7 @@ def originals(unit: Floats, sets: Sets, neighbors: Ints) -> Ints:
         same_so_far = np.logical_and.accumulate(codes[near] == codes[rows, None], axis=1)
         ends = same_so_far[:, :-1] & _has_gap_after(distances)
         is_copy = np.logical_or.accumulate(ends[:, ::-1], axis=1)[:, ::-1]
-        first[rows] = np.where(is_copy, near[:, :-1], len(sets)).min(axis=1).clip(max=rows)
+        first[rows] = np.where(is_copy, near[:, :-1], len(codes)).min(axis=1).clip(max=rows)
 
     each(link, row_blocks(len(suspects), neighbors.shape[1] * unit.shape[1]))
     while not np.array_equal(first[first], first):

@@ -13,6 +13,7 @@ from .._core.inputs import Floats, Ints
 from .._core.sets import row_blocks
 
 Rows = slice | Ints
+FREQUENCIES = "class frequencies"
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,4 +125,4 @@ class Evidence:
 
 def prior_logits(prior: Floats) -> list[tuple[str, Floats]]:
     """Both signs, since weights are not negative."""
-    return [("class frequencies", sign * np.log(prior)) for sign in (1, -1)]
+    return [(FREQUENCIES, sign * np.log(prior)) for sign in (1, -1)]

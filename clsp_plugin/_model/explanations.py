@@ -65,6 +65,32 @@ def weigh(
     )
 
 
+def weigh_votes(
+    sets: Sets, training: Training, second: Beliefs, last: Beliefs, trust_in_votes: float
+) -> Estimate:
+    """For sets that are their votes. These have no rates by class, so no one-way rival."""
+    assert last.classifier is not None
+    best, lacking = last.soft, last.lacking.mean(axis=1)
+    holds, missing_share = (1 - lacking)[sets.rows], float(lacking.mean())
+    # The doubt is about the rest of the evidence. That votes go together is in the estimate.
+    doubt = (1 - trust_in_votes) * _doubt(sets, training, last.classifier, missing_share)
+    exponent = min(max(1 - doubt, constants.LOWEST_EXPONENT), constants.SURENESS)
+    too_sure = _flattened(sets, best, exponent)
+    underrated = sets.normalized(best * _underrating(sets, second)[sets.labels])
+    missing, outside_labels, outside_probabilities = _outside(last)
+    return Estimate(
+        probabilities=best,
+        chances=holds * np.stack([best, too_sure, underrated]),
+        missing_probabilities=missing,
+        outside_labels=outside_labels,
+        outside_probabilities=outside_probabilities,
+        disputed=_disputed(sets, holds * best, holds * np.stack([too_sure, best, underrated])),
+        informative=True,
+        is_guesswork=doubt >= 1,
+        missing_share=missing_share,
+    )
+
+
 def _flattened(sets: Sets, probabilities: Floats, exponent: float) -> Floats:
     return sets.normalized(np.maximum(probabilities, _TINY) ** exponent)
 

@@ -10,18 +10,21 @@ from numpy.typing import NDArray
 
 from .._core.blocks import joined, own_threads
 from .._core.errors import ClspError
-from .._core.estimate import Estimate
+from .._core.estimate import VOTES, Estimate
 from .._core.inputs import Floats, Ints
 from .._core.sets import Sets
+from .._core.voters import Votes
 from .._search import exact
 from .._search.ranking import nearest_to
 from . import constants, copies, explanations
 from .evidence import Examples, Term, Training
-from .order import shuffled_rows
+from .order import fingerprints, shuffled_rows
 from .rounds import Beliefs, Classifier, Rounds
 from .scaling import Scaling
 from .set_model import SetModel
 from .terms import default_terms
+from .trust import shares_of_trust
+from .vote_model import VoteModel
 
 NEIGHBORS = max(constants.NEIGHBOR_COUNTS)
 
@@ -49,21 +52,27 @@ class LabelModel:
 
     @own_threads()
     def fit(
-        self, features: NDArray[Any], sets: Sets, neighbors: Ints | None = None
+        self,
+        features: NDArray[Any],
+        sets: Sets,
+        neighbors: Ints | None = None,
+        votes: Votes | None = None,
     ) -> "LabelModel":
         """Without `neighbors`, it searches the standardised features exactly."""
         self.scaling, self.classifier = Scaling(features), None
-        self.estimate = Estimate.blind(sets)
+        self.estimate = Estimate.blind(sets, votes)
         frequencies = sets.per_class(self.estimate.probabilities) / len(sets)
         self._frequencies = frequencies.astype(np.float32)
-        self._training, self._places = self._gather(features, sets, neighbors)
+        self._training, self._places = self._gather(features, sets, neighbors, votes)
         rows, classes, unit = self._training.rows, self._training.classes, self._training.unit
         if len(rows) >= constants.FEWEST_ROWS and len(classes) > 1 and (unit != unit[0]).any():
             # Classes that no set holds would distort every rate.
             own = sets.take(rows)[0]
             labels = np.searchsorted(classes, own.labels).astype(np.int32)
             own = Sets(own.rows, labels, (len(rows), len(classes)))
-            if estimate := self._alternate(own):
+            own_votes = votes and votes.take(rows).among(classes)
+            vote_model = VoteModel(own_votes, own) if own_votes else None
+            if estimate := self._alternate(own, vote_model):
                 self.estimate = self._for_all_rows(estimate, own)
         return self
 
@@ -94,7 +103,7 @@ class LabelModel:
         return self._widened(joined(predict, classifier.evidence.blocks(len(features))))
 
     def _gather(
-        self, features: NDArray[Any], sets: Sets, neighbors: Ints | None
+        self, features: NDArray[Any], sets: Sets, neighbors: Ints | None, votes: Votes | None
     ) -> tuple[Training, Ints]:
         """The training rows, and for each of the user's rows the place of the one it is."""
         rows = shuffled_rows(features, sets)
@@ -103,7 +112,7 @@ class LabelModel:
             neighbors = exact.nearest(unit, min(NEIGHBORS, len(rows) - 1))
         else:
             neighbors = places[neighbors[rows, :NEIGHBORS]]
-        firsts = copies.originals(unit, sets.take(rows)[0], neighbors)
+        firsts = copies.originals(unit, fingerprints(sets, votes)[rows], neighbors)
         kept, original = np.unique(firsts, return_inverse=True)
         if constants.FEWEST_ROWS <= len(kept) < len(rows):
             rows, unit, places = rows[kept], unit[kept], original[places].astype(np.int32)
@@ -112,20 +121,27 @@ class LabelModel:
         used = np.flatnonzero(sets.per_class())
         return Training(features, rows, unit, neighbors, used, len(rows) > most), places
 
-    def _alternate(self, sets: Sets) -> Estimate | None:
-        training = self._training
+    def _alternate(self, sets: Sets, votes: VoteModel | None) -> Estimate | None:
+        training, expects_missing = self._training, self._expects_missing
         terms = [term for term in map(copy.copy, self._terms) if term.prepare(training)]
         care = 0 if self._quick and training.is_large else 1
-        rounds = Rounds(sets, training, terms, care, self._expects_missing)
+        rounds = Rounds(sets, training, terms, care, expects_missing, votes)
         first = rounds.after(rounds.even_beliefs())
-        if not (first.classifier and rounds.beats_the_prior(first.classifier)):
+        is_predicted = first.classifier and rounds.beats_the_prior(first.classifier)
+        if not (is_predicted or votes):
             return None
-        if care and first.lacks_labels and not rounds.holds_out_every_row:
-            rounds = Rounds(sets, training, terms, constants.CARE_IF_MISSING, self._expects_missing)
+        are_sets_evidence = not (votes and votes.made_the_sets)
+        if not is_predicted:  # the votes then stand alone, and noise must not break their ties
+            rounds = Rounds(sets, training, [], care, expects_missing, votes)
+        elif care and are_sets_evidence and first.lacks_labels and not rounds.holds_out_every_row:
+            rounds = Rounds(
+                sets, training, terms, constants.CARE_IF_MISSING, expects_missing, votes
+            )
             first = rounds.after(rounds.even_beliefs())
         second, likelihood = rounds.after(first), None
         rival: Beliefs | None = None
-        if (set_model := SetModel(sets, second.chances(sets))).varies_by_class():
+        set_model = SetModel(sets, second.chances(sets)) if are_sets_evidence else None
+        if set_model and set_model.varies_by_class():
             # The first rounds take a label that comes with another class for that class. So the
             # last is also run from the other side, where such a label counts against itself.
             sizes = (sets.per_class(first.soft) + 1).astype(np.float32)
@@ -134,7 +150,15 @@ class LabelModel:
             likelihood = set_model.likelihood()
         last = rounds.after(second, likelihood)
         self.classifier = last.classifier
-        return explanations.weigh(sets, training, second, last, rival)
+        assert self.classifier is not None
+        trust = shares_of_trust(self.classifier.calibration, votes, len(sets))
+        if are_sets_evidence:
+            estimate = explanations.weigh(sets, training, second, last, rival)
+        else:
+            estimate = explanations.weigh_votes(sets, training, second, last, trust[VOTES])
+        return replace(
+            estimate, trust=trust, reliabilities=votes.of_each_voter() if votes else None
+        )
 
     def _for_all_rows(self, estimate: Estimate, own: Sets) -> Estimate:
         """From the training rows and their classes back to the user's."""

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from .._core.blocks import joined
 from .._core.inputs import Ints
 from .._core.sets import Sets, row_blocks
+from .._core.voters import Votes
 from . import constants
 
 
@@ -27,7 +28,10 @@ def shuffled_rows(features: NDArray[Any], sets: Sets) -> Ints:
     return by_content[np.random.default_rng(constants.SEED).permutation(len(sets))]
 
 
-def fingerprints(sets: Sets) -> NDArray[np.uint64]:
-    """A number per row, equal for equal sets."""
+def fingerprints(sets: Sets, votes: Votes | None = None) -> NDArray[np.uint64]:
+    """A number per row, equal for equal sets with equally many votes for each label."""
     codes = np.random.default_rng(constants.SEED).integers(2**64, size=sets.shape[1], dtype="u8")
-    return np.add.reduceat(codes[sets.labels], sets.starts[:-1])
+    found = np.add.reduceat(codes[sets.labels], sets.starts[:-1])
+    if votes:
+        np.add.at(found, votes.rows, codes[votes.labels] * np.rint(16 * votes.counts).astype("u8"))
+    return found

@@ -13,6 +13,7 @@ from .._core.sets import Sets
 from . import constants
 from .calibration import Calibration, beats, calibrate
 from .evidence import Evidence, Examples, Targets, Term, Training, prior_logits
+from .vote_model import VoteModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +93,7 @@ class Rounds:
         terms: Sequence[Term],
         care: int,
         expects_missing: bool,
+        votes: VoteModel | None = None,
     ) -> None:
         """`care` multiplies the cells for copies and held-out rows. 0 gives the fewest."""
         rows, classes = sets.shape
@@ -101,6 +103,7 @@ class Rounds:
         most = max(constants.FEWEST_CALIBRATION_ROWS, care * constants.CALIBRATION_CELLS // classes)
         self._held = np.flatnonzero(np.arange(rows) % constants.FOLDS < copies)[:most]
         self._holder = self._held % constants.FOLDS
+        self._votes = votes
 
     @property
     def holds_out_every_row(self) -> bool:
@@ -109,6 +112,11 @@ class Rounds:
     def even_beliefs(self) -> Beliefs:
         sets, (copies, _) = self._sets, self._evidence.shape
         even = (1 / sets.sizes[sets.rows]).astype(np.float32)
+        if self._votes:  # as they stand, the votes are a far better start
+            blocks = self._evidence.blocks(len(sets))
+            even = sets.normalized(
+                joined(lambda b: self._at(b, self._likelihood_of_votes(b)), blocks)
+            )
         shares = (sets.per_class(even) / len(sets)).astype(np.float32)
         return Beliefs(
             weights=np.repeat(even[:, None], copies, axis=1),
@@ -119,20 +127,59 @@ class Rounds:
             held_guesses=np.tile(shares, (len(self._held), 1)),
         )
 
+    def _at(self, block: slice, table: Floats, sets: Sets | None = None) -> Floats:
+        """The entries of a block's table for its candidates."""
+        sets = self._sets if sets is None else sets
+        span = sets.span(block)
+        return table[sets.rows[span] - block.start, sets.labels[span]]
+
+    def _likelihood_of_votes(self, rows: slice | Ints) -> Floats:
+        assert self._votes is not None
+        return self._votes.likelihood(rows)
+
     def after(self, beliefs: Beliefs, likelihood: Floats | None = None) -> Beliefs:
         """One round. It refits the terms, so only the latest round's classifier can be asked."""
         likelihood = np.ones_like(beliefs.predicted) if likelihood is None else likelihood
-        return self._reweighted(self._fit_classifier(beliefs, likelihood), likelihood)
+        classifier = self._fit_classifier(beliefs, likelihood)
+        if self._votes:
+            self._fit_votes(self._votes, classifier)
+        return self._reweighted(classifier, likelihood)
 
     def beats_the_prior(self, classifier: Classifier) -> bool:
         """Whether the evidence predicts the held-out sets better than class frequencies do."""
-        prior, members = classifier.prior, self._sets.sparse()[self._held].toarray()
-        return beats(classifier.calibration, calibrate(prior_logits(prior), members, prior))
+        prior, chances = classifier.prior, self._held_likelihood(None)
+        return beats(classifier.calibration, calibrate(prior_logits(prior), chances, prior))
+
+    def _held_likelihood(self, of_sets: Floats | None) -> Floats:
+        """(held rows, C): of all that is known about each row's label, if its class were this."""
+        table = self._sets.sparse(of_sets)[self._held].toarray()
+        if self._votes is None:
+            return table
+        if self._votes.made_the_sets:
+            return self._votes.likelihood(self._held)
+        sizes = self._sets.sizes[self._held, None].astype(np.float32)
+        table = table * self._votes.likelihood(self._held)
+        return np.maximum(table * sizes / table.sum(axis=1, keepdims=True), 1e-12 * (table > 0))
+
+    def _fit_votes(self, votes: VoteModel, classifier: Classifier) -> None:
+        def predict(block: slice) -> tuple[Floats, Floats]:
+            table = classifier.by_copy(self._training.examples(block)).mean(axis=1)
+            return self._at(block, table, votes.voted), table.sum(axis=0, dtype=np.float64)
+
+        parts, sums = zip(*each(predict, self._evidence.blocks(len(self._sets))), strict=True)
+        votes.fit_voters(
+            np.concatenate(parts).astype(np.float64), np.sum(sums, axis=0) / len(self._sets)
+        )
+        some = np.arange(min(len(self._sets), constants.MOST_CROWD_ROWS))
+        votes.fit_crowd(some, classifier.for_training_rows(self._training, some))
 
     def _fit_classifier(self, beliefs: Beliefs, likelihood: Floats) -> Classifier:
         """Fit the terms to the current weights, and mix them on the held-out rows."""
         evidence, (rows, classes) = self._evidence, self._sets.shape
         prior = ((self._sets.per_class(beliefs.soft) + 1) / (rows + classes)).astype(np.float32)
+        if self._votes and not evidence.terms:
+            # Votes alone do not tell a large class from one that has more rules, or eager voters.
+            prior = np.full(classes, 1 / classes, np.float32)
         targets = Targets(self._targets(beliefs))
         for term in evidence.terms:
             term.fit(targets)
@@ -144,9 +191,10 @@ class Rounds:
 
         parts = each(by_their_holders, evidence.blocks(len(self._held)))
         guesses = [np.concatenate(tables) for tables in zip(*parts, strict=True)]
-        chances = self._sets.sparse(likelihood)[self._held].toarray()
-        logits = evidence.logits(guesses, prior)
+        logits, chances = evidence.logits(guesses, prior), self._held_likelihood(likelihood)
         calibration = calibrate(logits, chances, prior, expects_missing=self._expects_missing)
+        if self._votes and self._votes.made_the_sets:
+            calibration = replace(calibration, outside_weight=1.0, swapped=0.0, lacks_labels=True)
         return Classifier(evidence, calibration, prior)
 
     def _reweighted(self, classifier: Classifier, likelihood: Floats) -> Beliefs:
@@ -162,9 +210,10 @@ class Rounds:
             new.held_guesses[places] = predicted[held, self._holder[places]]
 
             lines, labels = sets.rows[span] - block.start, sets.labels[span]
-            own = predicted[lines, :, labels]
-            new.predicted[span] = own.mean(axis=1)
-            new.weights[span] = own * likelihood[span, None]
+            new.predicted[span] = predicted[lines, :, labels].mean(axis=1)
+            if self._votes:
+                predicted = self._votes.probabilities(block, predicted)
+            new.weights[span] = predicted[lines, :, labels] * likelihood[span, None]
             inside = np.add.reduceat(new.weights[span], sets.starts[block] - span.start)
             new.weights[span] /= inside[lines]
 

@@ -1,4 +1,4 @@
-"""The terms of evidence that every model has."""
+"""The terms of evidence that every model has, and one for outside scores."""
 
 from collections.abc import Iterable, Iterator
 
@@ -67,3 +67,21 @@ class Neighbors(Term):
 
     def logits(self, guess: Floats, prior: Floats) -> Iterable[Floats]:
         return [np.log(guess + constants.NEIGHBOR_FLOOR * prior)]
+
+
+class Scores(Term):
+    """Another model's logits for the user's rows. It has none for new rows."""
+
+    def __init__(self, name: str, logits: Floats) -> None:
+        self.name, self._logits = name, logits
+
+    def prepare(self, training: Training) -> bool:
+        self._classes = training.classes
+        # A model that has only read the names likes some of them for every row.
+        self._means = self._logits.mean(axis=0, dtype=np.float64)[self._classes].astype(np.float32)
+        return True
+
+    def guess(self, examples: Examples) -> Floats:
+        if examples.rows is None:
+            return np.zeros((len(examples.unit), len(self._classes)), np.float32)
+        return self._logits[np.ix_(examples.rows, self._classes)] - self._means

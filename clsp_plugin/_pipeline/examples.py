@@ -1,22 +1,46 @@
-"""The images or features in whatever a script passes to `prune_dataset`."""
+"""The images, texts or features in whatever a script passes to `prune_dataset`."""
 
 import copy
-from typing import Any
+import os
+import re
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core.errors import ClspError
 from .._core.inputs import dense_features, to_numpy
 
+_SAMPLED = 50
+_PATH = re.compile(r"(?i).*\.(avif|bmp|gif|heic|jfif|jpe?g|p[gp]m|png|tiff?|webp)|\S*[/\\]\S*")
 
-def images_or_features(data: Any) -> tuple[Any, Any]:
-    """One of the two is None."""
+
+class Examples(NamedTuple):
+    """Two of the three are None."""
+
+    images: Any = None
+    texts: list[Any] | None = None
+    features: Any = None
+
+
+def examples_in(data: Any) -> Examples:
     inputs = _inputs_of(data)
+    if _are_texts(inputs):
+        return Examples(texts=[inputs[row] for row in range(len(inputs))])
     if not (len(inputs) and np.ndim(to_numpy(inputs[0])) == 1):
-        return inputs, None
+        return Examples(images=inputs)
     if isinstance(inputs, _Items):
-        return None, np.stack([to_numpy(inputs[row]) for row in range(len(inputs))])
-    return None, inputs
+        inputs = np.stack([to_numpy(inputs[row]) for row in range(len(inputs))])
+    return Examples(features=inputs)
+
+
+def _are_texts(inputs: Any) -> bool:
+    """Strings are, unless most look like the paths of files."""
+    if not len(inputs) or not isinstance(inputs[0], str | float | None):
+        return False
+    some = [inputs[row] for row in range(0, len(inputs), len(inputs) // _SAMPLED + 1)]
+    strings = [one for one in some if isinstance(one, str) and one]
+    paths = [s for s in strings if _PATH.fullmatch(s[:1000]) or os.path.isfile(s)]  # noqa: PTH113
+    return 2 * len(paths) < len(strings)
 
 
 class _Items:
@@ -31,13 +55,15 @@ class _Items:
     def __getitem__(self, row: int) -> Any:
         item = self._dataset[row]
         if isinstance(item, dict):
-            return item.get("image", next(iter(item.values())))
+            return item.get("image", item.get("text", next(iter(item.values()))))
         return item[0] if isinstance(item, tuple | list) else item
 
 
 def _inputs_of(data: Any) -> Any:
     if len(getattr(data, "shape", ())) == 2:
         return to_numpy(dense_features(data))
+    if hasattr(data, "iloc"):  # a Series, which would be indexed by its labels
+        return data.tolist()
     if hasattr(data, "shape") or isinstance(data, list | tuple):
         return data
     if isinstance(data, str) or not (hasattr(data, "__getitem__") and hasattr(data, "__len__")):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from .._core.errors import ClspError, say
 from .._core.options import Settings
+from .._features.text_models import zero_shot_towers
 from .._plugins.registry import installed
 from .._records.folders import obstacle_to_writing
 
@@ -12,8 +13,11 @@ def check_settings(settings: Settings) -> None:
     registry = installed()
     for name in registry.broken:
         say(f"warning: {registry.describe_broken(name)}")
-    for name in settings.plugins if settings.prunes else ():
-        registry.step(name)
+    steps = registry.steps_of(settings.plugins) if settings.prunes else []
+    if settings.method == "auto" and settings.verified is not None and len(steps) > 1:
+        raise ClspError("The guarantee of verified cannot cover other steps. Leave out plugins.")
+    if settings.zero_shot:
+        zero_shot_towers(settings.zero_shot)
     registry.extractor(settings.extractor)
     for name, path in vars(settings).items():
         if isinstance(path, Path) and name != "out" and not path.exists():

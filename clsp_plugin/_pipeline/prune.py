@@ -6,18 +6,18 @@ from typing import Any
 from .._core.cache import cache_beside
 from .._core.declaration import Door
 from .._core.errors import ClspWarning, say
-from .._core.inputs import in_layout
 from .._core.options import BUILT_IN_STEP, DEFAULT_CONFIDENCE, to_settings
 from .._core.result import PruneResult, describe_search
 from .._plugins import builtin
 from .._plugins.adapter import TrainingSet
 from .._plugins.dataset import Context
+from .labels import read_labels
 from .run import run
 
 
 def prune(
     features: Any,
-    candidates: Any,
+    candidates: Any = None,
     *,
     method: str | None = None,
     max_error: float | None = None,
@@ -26,6 +26,9 @@ def prune(
     verified: Any = None,
     confidence: float = DEFAULT_CONFIDENCE,
     restore: bool = False,
+    annotations: Any = None,
+    counts: Any = None,
+    scores: Any = None,
     search: str = "auto",
     neighbors: Any = None,
     layout: str | None = None,
@@ -40,7 +43,8 @@ def prune(
         features: a real (n, d) array or tensor.
         candidates: an (n, C) matrix, dense or sparse, whose positive entries are the
             candidates; or one list of class numbers per row, like `[[0, 2], [1]]`, which may
-            also be a list of such sets, one per annotator.
+            also be a list of such sets, one per annotator. Leave them out to take them from the
+            votes.
         method: "auto", the default, or "vote", the paper's rule. `k` or `tau` implies "vote".
         max_error: the share of rows that may lose their true label. Default 0.005. "vote" cannot
             aim at it, and only warns beyond it; there the default is 0.02.
@@ -50,6 +54,9 @@ def prune(
             of such a table. With it, `max_error` is guaranteed instead of estimated.
         confidence: the probability with which that guarantee holds.
         restore: also add a likely true label that a set lacks.
+        annotations: (n, voters) class numbers, with -1 or NaN for no vote.
+        counts: (n, C) counts or shares of votes.
+        scores: (n, C) logits or probabilities of a model that was not trained on these sets.
         search: "exact", "approximate", "faiss" or "faiss-gpu". By default it is exact up to
             200,000 rows, and on a GPU.
         neighbors: your own (n, k) row numbers, nearest first, instead of a search.
@@ -61,11 +68,13 @@ def prune(
     """
     options |= {"method": method, "max_error": max_error, "k": k, "tau": tau}
     options |= {"verified": verified, "confidence": confidence, "restore": restore}
+    options |= {"annotations": annotations, "counts": counts, "scores": scores}
     settings = to_settings(options | {"search": search, "neighbors": neighbors}, Door.PRUNE)
+    labels = read_labels(candidates, layout, first_label, settings)
     result = run(
-        TrainingSet(candidates=in_layout(candidates, layout, first_label), features=features),
+        TrainingSet(candidates=labels.candidates, features=features),
         settings,
-        Context(cache=cache_beside(features), allows_gaps=layout == "voters"),
+        Context(cache=cache_beside(features), allows_gaps=bool(labels.votes), votes=labels.votes),
         steps=[(BUILT_IN_STEP, builtin.preprocess_candidates)],
     ).result
     if result.recall is not None:

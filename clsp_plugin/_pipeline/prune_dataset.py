@@ -7,13 +7,14 @@ from typing import Any, Literal, overload
 
 from .._core.declaration import Door
 from .._core.errors import ClspWarning, say
-from .._core.inputs import Mask, in_layout
+from .._core.inputs import Mask
 from .._core.isolation import undisturbed
 from .._core.options import to_settings
 from .._core.result import PruneResult
 from .._plugins.adapter import TrainingSet
 from .._plugins.dataset import Context
-from .examples import images_or_features
+from .examples import examples_in
+from .labels import read_labels
 from .preflight import check_settings
 from .recording import save_run
 from .run import run
@@ -22,15 +23,15 @@ from .summary import describe, summarize
 
 @overload
 def prune_dataset(
-    data: Any, candidates: Any, *, return_result: Literal[False] = False, **options: Any
+    data: Any, candidates: Any = None, *, return_result: Literal[False] = False, **options: Any
 ) -> Mask: ...
 @overload
 def prune_dataset(
-    data: Any, candidates: Any, *, return_result: Literal[True], **options: Any
+    data: Any, candidates: Any = None, *, return_result: Literal[True], **options: Any
 ) -> PruneResult: ...
 def prune_dataset(
     data: Any,
-    candidates: Any,
+    candidates: Any = None,
     *,
     true_labels: Any = None,
     class_names: Sequence[str] | None = None,
@@ -42,26 +43,30 @@ def prune_dataset(
     """Prune the candidate sets of n examples, and return them as a bool (n, C) array.
 
     Args:
-        data: a torch Dataset whose items are, or start with, an image or a feature vector; or
-            images as an array or a list of arrays, PIL images or paths; or (n, d) features.
+        data: a torch Dataset whose items are, or start with, an image, a text or a feature
+            vector; or images as an array or a list of arrays, PIL images or paths; or a list of
+            texts; or (n, d) features.
         candidates, layout, first_label: as for `prune`.
         true_labels: only for the printed alpha.
-        class_names: only for messages, the record, and a table of verified rows.
+        class_names: for `zero_shot`, messages, the record, and a table of verified rows.
         return_result: return a `PruneResult` instead of the array.
         options: the flags by name, such as `method`, `extractor`, `verified` and `out`.
     """
     settings = to_settings(options, Door.PRUNE_DATASET)
     check_settings(settings)
     with undisturbed():
-        images, features = images_or_features(data)
+        images, texts, features = examples_in(data)
+        named = 0 if class_names is None else len(class_names)
+        labels = read_labels(candidates, layout, first_label, settings, named)
         training_set = TrainingSet(
-            candidates=in_layout(candidates, layout, first_label),
+            candidates=labels.candidates,
             images=images,
             features=features,
             true_labels=true_labels,
             class_names=class_names,
         )
-        done = run(training_set, settings, Context(allows_gaps=layout == "voters"))
+        context = Context(allows_gaps=bool(labels.votes), votes=labels.votes, texts=texts)
+        done = run(training_set, settings, context)
         summary = summarize(done)
         if settings.out is not None:
             save_run(settings.out, done, summary)

@@ -18,9 +18,11 @@ from .._records import findings
 from .._records.folders import REPORT, replacing_record
 from .._records.record import Details, Record, write_record
 from .._records.report import write_report
+from .._records.votes import most_overruled_rows
 from .run import Run
 
 THUMBNAIL_SIDE = 112
+MOST_CHARACTERS = 2000
 
 
 def save_run(
@@ -30,6 +32,7 @@ def save_run(
     write_output: Callable[[BinaryIO], None] | None = None,
 ) -> None:
     """`write_output` fills the file that the summary names as its "output"."""
+    texts = list(run.dataset.texts) if run.dataset.texts else None
     record = Record(
         summary=summary,
         before=run.result.before,
@@ -37,6 +40,8 @@ def save_run(
         details=_details(run.result),
         true_labels=run.true_labels,
         row_names=run.context.row_names,
+        texts=texts and [text[:MOST_CHARACTERS] for text in texts],
+        votes=run.dataset.votes,
     )
     if run.dataset.images is not None:
         record = replace(record, thumbnails=make_thumbnails(record, run.dataset.images))
@@ -67,6 +72,7 @@ def _details(result: PruneResult) -> Details | None:
         votes=result.candidate_votes,
         k=result.k or None,
         neighbors=result.neighbors[:, : findings.SHOWN_NEIGHBORS] if result.k else None,
+        reliabilities=result.estimate.reliabilities,
         verified_rows=verified.rows if verified else np.arange(0),
         verified_labels=verified.labels if verified else None,
     )
@@ -74,6 +80,7 @@ def _details(result: PruneResult) -> Details | None:
 
 def make_thumbnails(record: Record, images: Images) -> dict[int, bytes]:
     rows = findings.riskiest_rows(record) + findings.most_suspect_rows(record)
+    rows += most_overruled_rows(record)
     rows += [near for row in rows for near in findings.example(record, row).neighbors]
     thumbnails = {}
     for row in sorted(set(rows)):

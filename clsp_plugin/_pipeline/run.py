@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from .._core.class_names import known_class_names
 from .._core.inputs import Ints, as_labels
 from .._core.options import DEFAULT_EXTRACTOR, Settings
 from .._core.result import PruneResult
@@ -52,7 +53,7 @@ def run(
         data.candidates,
         images=data.images,
         features=data.features,
-        class_names=data.class_names,
+        class_names=_class_names(data),
         settings=_with_paper_setting(settings, data),
         context=context,
     )
@@ -69,13 +70,19 @@ def run(
     outcomes: list[StepOutcome] = []
     if settings.prunes:
         dataset.device.require_present()
-        for name, step in steps or [(name, installed().step(name)) for name in settings.plugins]:
+        for name, step in steps or installed().steps_of(settings.plugins):
             before = outcomes[-1].sets if outcomes else dataset.sets
             outcomes.append(run_step(name, step, dataset, before))
     result = ceiling(dataset, labels) if settings.method == "truth" else assess(dataset, outcomes)
     result = replace(result, warnings=(*notes, *result.warnings))
     setting = data.dataset, data.generator
     return Run(dataset, context, outcomes, result, labels, setting, started, time.time() - started)
+
+
+def _class_names(data: TrainingSet) -> Sequence[str] | None:
+    if data.class_names is not None or not hasattr(data.candidates, "shape"):
+        return data.class_names
+    return known_class_names(data.dataset, data.candidates.shape[-1])
 
 
 def _with_paper_setting(settings: Settings, data: TrainingSet) -> Settings:

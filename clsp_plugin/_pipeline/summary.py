@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import listing
+from .._core.estimate import FEATURES, VOTES
 from .._core.inputs import Ints
 from .._core.metrics import removed_share, score, scored_rows
 from .._core.result import describe_search
 from .._core.sets import Sets
+from .._plugins.registry import installed
 from .._records.findings import starved_classes
 from .._rules.cautions import tolerated_loss
 from .run import Run
 
+_FEW_ROWS = 30
 _LIBRARIES = ("clsp-plugin", "numpy", "torch", "torchvision", "timm", "transformers")
 
 
@@ -39,6 +42,8 @@ def summarize(run: Run, **about_the_caller: Any) -> dict[str, Any]:
         "steps": [{"name": step.name, "removed": step.removed} for step in run.steps],
         "features": source.name if has_estimate and source.were_used else None,
         "extractor": source.extraction,
+        "trust": result.trust or None,
+        "texts": _about_the_texts(run),
         "search": result.search or None,
         "recall": result.recall,
         "rows": rows,
@@ -61,10 +66,34 @@ def summarize(run: Run, **about_the_caller: Any) -> dict[str, Any]:
         "true_label_missing_before": _share_without(labels, sets),
         "true_label_missing_after": _share_without(labels, result.after),
         "warnings": [*result.warnings, *_about_the_outcome(run, scores.alpha if scores else 0.0)],
+        "hints": _hints(run),
         "seconds": round(run.seconds, 3),
         "settings": run.dataset.settings.for_the_record(),
         "versions": {"python": platform.python_version()} | {n: _version(n) for n in _LIBRARIES},
     } | about_the_caller
+
+
+def _about_the_texts(run: Run) -> dict[str, int | None] | None:
+    source = run.dataset.feature_source
+    if source.texts is None or source.images is not None or source.are_ready:
+        return None
+    return {"empty": source.texts.count(""), "cut_short": source.cut_texts}
+
+
+def _hints(run: Run) -> list[str]:
+    dataset, settings = run.dataset, run.dataset.settings
+    if settings.method == "vote":
+        scorers = [f"the scores of {n}" for n in settings.plugins if n in installed().scorers]
+        ignored = ["the votes"] * bool(run.context.votes and dataset.votes) + scorers
+        return [f"vote ignores {' and '.join(ignored)}, which auto would use"] * bool(ignored)
+    has_scores = run.result.trust.keys() - {FEATURES, VOTES}
+    per_class = len(dataset) / dataset.sets.shape[1]
+    if settings.method != "auto" or has_scores or dataset.images is None or per_class >= _FEW_ROWS:
+        return []
+    return [
+        f"with {per_class:.0f} rows a class, neighbors say little. If the classes have telling "
+        "names, set the option zero_shot to siglip"
+    ]
 
 
 def _share_without(true_labels: Ints | None, sets: Sets) -> float | None:
@@ -110,6 +139,16 @@ def _about_the_data(summary: dict[str, Any]) -> list[str]:
     ]
 
 
+def _about_the_evidence(summary: dict[str, Any]) -> list[str]:
+    lines = []
+    if texts := summary["texts"]:
+        cut = "" if texts["cut_short"] is None else f", {texts['cut_short']} cut short"
+        lines.append(f"{summary['rows']} texts, {texts['empty']} empty{cut}")
+    if len(trust := summary["trust"] or {}) > 1:
+        lines.append("trust: " + ", ".join(f"{name} {share:.0%}" for name, share in trust.items()))
+    return lines
+
+
 def describe(summary: dict[str, Any]) -> list[str]:
     """The lines that a run prints."""
     method = [f"method {summary['method']}"]
@@ -147,6 +186,8 @@ def describe(summary: dict[str, Any]) -> list[str]:
         ", ".join([*method, f"{summary['seconds']:.1f} s"]),
         f"{summary['rows']} rows, mean set size {summary['mean_size_before']:.2f} -> "
         f"{summary['mean_size_after']:.2f}, beta {summary['beta']:.3f}, alpha {alpha}",
+        *_about_the_evidence(summary),
         *added,
+        *(f"hint: {text}" for text in summary["hints"]),
         *(f"warning: {text}" for text in summary["warnings"]),
     ]

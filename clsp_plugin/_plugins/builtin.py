@@ -18,11 +18,12 @@ if TYPE_CHECKING:
 @hookimpl
 def preprocess_candidates(dataset: PartialLabelDataset) -> PruneResult:
     from .._core.result import PruneResult
-    from . import methods
+    from . import evidence, methods
 
     methods.require_feasible(dataset)
-    with dataset.cache.slot("results", PruneResult, methods.result_key(dataset)) as slot:
-        slot.value = slot.value or methods.apply_method(dataset)
+    further = evidence.gather(dataset)
+    with dataset.cache.slot("results", PruneResult, methods.result_key(dataset, further)) as slot:
+        slot.value = slot.value or methods.apply_method(dataset, further)
         return replace(slot.value)  # a copy, since whoever gets it may change its tables
 
 

@@ -12,12 +12,15 @@ from numpy.typing import NDArray
 from .._core.cache import Cache, DiskCache
 from .._core.device import Device
 from .._core.errors import ClspError
+from .._core.evidence import of_annotations, of_counts, telling
 from .._core.files import read_array
-from .._core.inputs import Mask, as_sets, read_only, require_length
+from .._core.inputs import Mask, as_sets, read_only, require_length, to_numpy
 from .._core.options import Settings
 from .._core.sets import Sets
 from .._core.verified import Verified, as_verified
+from .._core.voters import Votes
 from .._features.images import Images
+from .._features.texts import Texts
 from .._formats.classes import Classes
 from .._search.graph import Graph
 from .._search.neighbors import as_graph
@@ -36,6 +39,9 @@ class Context:
     allows_gaps: bool = False
     """Whether rows may be without candidates, or without a true label."""
     source_rows: SourceRows | None = None
+    texts: Sequence[str] | None = None
+    votes: Votes | None = None
+    """Those of the user's file. An option replaces them."""
 
 
 class PartialLabelDataset:
@@ -62,9 +68,11 @@ class PartialLabelDataset:
             require_length("images", len(images), rows)
         if self._class_names is not None and len(self._class_names) != classes:
             raise ClspError(f"There are {len(self._class_names)} names for {classes} classes.")
+        texts = None if self._context.texts is None else Texts(self._context.texts)
+        require_length("texts", rows if texts is None else len(texts), rows)
         device = Device(self._settings.device, self._context.host_device)
         self._source = FeatureSource(
-            rows, images, features, self._settings, device, self._context.source_rows
+            rows, images, texts, features, self._settings, device, self._context.source_rows
         )
 
     @property
@@ -76,6 +84,10 @@ class PartialLabelDataset:
     def images(self) -> Images | None:
         """A sequence of uint8 arrays, each (H, W) or (H, W, 3)."""
         return self._source.images
+
+    @property
+    def texts(self) -> Sequence[str] | None:
+        return self._source.texts
 
     @property
     def features(self) -> NDArray[Any]:
@@ -131,9 +143,34 @@ class PartialLabelDataset:
             return Verified(*as_verified(given, self._sets.shape), confidence)
         from .._formats.verified import read_verified
 
+        return read_verified(given, len(self), self._context.row_names, self._classes, confidence)
+
+    @cached_property
+    def votes(self) -> Votes | None:
+        """None also if they say no more than the sets."""
+        if (table := self.table_of("annotations")) is not None:
+            return telling(of_annotations(table, *self._sets.shape))
+        if (table := self.table_of("counts")) is not None:
+            return telling(of_counts(table, *self._sets.shape))
+        return telling(self._context.votes)
+
+    def table_of(self, option: str) -> Any:
+        """The value of an option with a row per example, or of its file, in this run's order."""
+        if not isinstance(given := getattr(self._settings, option), Path):
+            return given
+        from .._formats.class_tables import read_class_table
+
+        classes = None if option == "annotations" else self._classes
+        table, is_by_name = read_class_table(given, option, classes, self._context.row_names)
+        if (source := self._context.source_rows) and not is_by_name:
+            require_length(f"rows of {option}", table.shape[0], source.total)
+            return to_numpy(table)[source.numbers]
+        return table
+
+    @property
+    def _classes(self) -> Classes:
         numbers = map(str, range(self._sets.shape[1]))
-        classes = self._context.classes or Classes(self._class_names or list(numbers), first=0)
-        return read_verified(given, len(self), self._context.row_names, classes, confidence)
+        return self._context.classes or Classes(self._class_names or list(numbers), first=0)
 
     def with_sets(self, sets: Sets) -> "PartialLabelDataset":
         """The same rows with a copy of other sets, so that no write to it reaches the run's."""

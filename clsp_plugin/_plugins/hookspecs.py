@@ -29,6 +29,15 @@ def preprocess_candidates(dataset: Any) -> Any:
 
 
 @hookspec
+def score_candidates(dataset: Any) -> Any:
+    """Return (n, C) logits or probabilities of the classes, or None.
+
+    Called for the plugins that the run names, when the method is auto. It learns how far to trust
+    them. They must not come from the sets, or they would confirm themselves.
+    """
+
+
+@hookspec
 def register_adapters() -> Iterable[Adapter] | None:
     """Return the adapters of this plugin.
 

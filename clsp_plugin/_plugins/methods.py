@@ -1,6 +1,7 @@
 """The built-in step's methods: search, estimate, and decide by a rule."""
 
 from dataclasses import astuple
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -14,14 +15,16 @@ from .._core.sets import Sets
 from .._model import label_model, unlabelled
 from .._model.order import shuffled_rows
 from .._model.scaling import standardized
+from .._model.terms import Scores, default_terms
 from .._rules import budget, cautions, guarantee, vote
 from .._rules.presets import CAUTIOUS
 from .._search import neighbors
 from .._search.graph import Graph
 from .dataset import PartialLabelDataset
+from .evidence import Evidence
 
 # Raise auto's whenever its results change, through the model or the rule. vote's never do.
-REVISIONS = {"auto": 4, "vote": 1}
+REVISIONS = {"auto": 5, "vote": 1}
 # With this many columns and hardly any other zero, a row of zeros is a failed extraction.
 _EMBEDDING_WIDTH = 16
 
@@ -42,7 +45,7 @@ def require_feasible(dataset: PartialLabelDataset) -> None:
         guarantee.require_enough(rows, int(checked), settings.max_error, verified.confidence)
 
 
-def result_key(dataset: PartialLabelDataset) -> bytes:
+def result_key(dataset: PartialLabelDataset, evidence: Evidence) -> bytes:
     # A file counts by what was read from it, or else by its bytes, never by its name.
     options = dataset.settings.affecting_the_result() | {
         "verified": dataset.verified and digest(*astuple(dataset.verified)),
@@ -50,21 +53,21 @@ def result_key(dataset: PartialLabelDataset) -> bytes:
     }
     values = [one.read_bytes() if isinstance(one, Path) else one for one in options.values()]
     names = dataset.class_names  # the warnings use them
-    return digest(_data_key(dataset), neighbors.REVISION, names, list(options), *values)
+    return digest(_data_key(dataset, evidence), neighbors.REVISION, names, list(options), *values)
 
 
-def _data_key(dataset: PartialLabelDataset) -> bytes:
+def _data_key(dataset: PartialLabelDataset, evidence: Evidence) -> bytes:
     sets = dataset.sets
-    return digest(dataset.features, sets.rows, sets.labels, sets.shape, REVISIONS)
+    return digest(dataset.features, sets.rows, sets.labels, sets.shape, evidence.key(), REVISIONS)
 
 
-def apply_method(dataset: PartialLabelDataset) -> PruneResult:
+def apply_method(dataset: PartialLabelDataset, evidence: Evidence) -> PruneResult:
     sets, settings, verified = dataset.sets, dataset.settings, dataset.verified
     is_vote = settings.method == "vote"
     k = (settings.k or CAUTIOUS.k) if is_vote else label_model.NEIGHBORS
     graph = dataset.given_graph or _search(dataset, k)
     opened = unlabelled.with_every_label(sets)
-    of_all_rows = _estimate(dataset, opened, graph)
+    of_all_rows = _estimate(dataset, opened, graph, evidence)
     estimate = unlabelled.narrowed(of_all_rows, opened, sets)
     nearest = graph.neighbors[:, :k]
     votes = vote.down_votes(sets, nearest)
@@ -75,13 +78,16 @@ def apply_method(dataset: PartialLabelDataset) -> PruneResult:
     kept |= np.isin(sets.rows, blank)
     risks = budget.risks(sets, kept, estimate.chances, verified.rows if verified else ())
     guesses, names = RowGuesses.of(opened, of_all_rows, verified), dataset.class_names
-    doubts = cautions.doubts(sets, estimate, names)
+    doubts = cautions.doubts(sets, estimate, names) + cautions.doubts_about_scores(
+        sets, evidence.scores
+    )
     warnings = [
         *(
             cautions.about_sample(sets, estimate, verified, settings)
             if verified
             else cautions.about_estimate(doubts, sets, estimate, risks, settings)
         ),
+        *cautions.about_trust(estimate, evidence.scores),
         *cautions.about_blank_rows(blank),
         *cautions.about_missing_labels(estimate, settings),
         *cautions.about_losses(sets, risks, estimate, settings, names),
@@ -119,14 +125,17 @@ def _search(dataset: PartialLabelDataset, k: int) -> Graph:
     return neighbors.graph_of(dataset.features, standardized, k, *where, order)
 
 
-def _estimate(dataset: PartialLabelDataset, sets: Sets, graph: Graph) -> Estimate:
+def _estimate(
+    dataset: PartialLabelDataset, sets: Sets, graph: Graph, evidence: Evidence
+) -> Estimate:
     quick, restore = dataset.settings.method == "vote", dataset.settings.restore
     nearest: Ints = graph.neighbors[:, : label_model.NEIGHBORS]
-    key = digest(_data_key(dataset), nearest, quick, restore)
+    key = digest(_data_key(dataset, evidence), nearest, quick, restore)
     with dataset.cache.slot("estimates", Estimate, key) as slot:
         if slot.value is None:
-            model = label_model.LabelModel(quick=quick, expects_missing=restore)
-            slot.value = model.fit(dataset.features, sets, nearest).estimate
+            terms = [*default_terms(), *starmap(Scores, evidence.scores.items())]
+            model = label_model.LabelModel(terms, quick=quick, expects_missing=restore)
+            slot.value = model.fit(dataset.features, sets, nearest, evidence.votes).estimate
         return slot.value
 
 

@@ -1,7 +1,7 @@
 """Load the installed plugins once, and keep a broken one from harming the rest."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import entry_points
@@ -17,12 +17,13 @@ from .adapter import Adapter
 
 T = TypeVar("T")
 Step = Callable[[Any], Any]
-"""From a PartialLabelDataset to what `preprocess_candidates` returned."""
+"""From a PartialLabelDataset to what a hook returned for it."""
 
 
 @dataclass
 class Registry:
     steps: dict[str, Step] = field(default_factory=dict)
+    scorers: dict[str, Step] = field(default_factory=dict)
     adapters: dict[str, Adapter] = field(default_factory=dict)
     extractors: dict[str, Callable[[str], Extractor]] = field(default_factory=dict)
     broken: dict[str, str] = field(default_factory=dict)
@@ -41,32 +42,43 @@ class Registry:
         hooks = manager.hook
         if not manager.get_hookcallers(plugin):
             raise ClspError("it implements no hook; mark its functions with @hookimpl")
-        has_step = hooks.preprocess_candidates.get_hookimpls()
 
-        def step(dataset: Any) -> Any:
-            return next(iter(hooks.preprocess_candidates(dataset=dataset)), None)
+        def offered(hook: Any) -> dict[str, Step]:
+            def call(dataset: Any) -> Any:
+                return next(iter(hook(dataset=dataset)), None)
 
-        steps: dict[str, Step] = {name: step} if has_step else {}
+            return {name: call} if hook.get_hookimpls() else {}
+
+        steps, scorers = offered(hooks.preprocess_candidates), offered(hooks.score_candidates)
         adapters = {one.name: one for group in hooks.register_adapters() for one in group}
         extractors = {k: v for group in hooks.register_extractors() for k, v in group.items()}
         if taken := (
             steps.keys() & self.steps
+            or scorers.keys() & self.scorers
             or adapters.keys() & self.adapters
             or extractors.keys() & self.extractors
         ):
             raise ClspError(f"another plugin already provides {', '.join(sorted(taken))}")
         self.steps |= steps
+        self.scorers |= scorers
         self.adapters |= adapters
         self.extractors |= extractors
 
     def override(self, local: "Registry") -> None:
         self.steps |= local.steps
+        self.scorers |= local.scorers
         self.adapters |= local.adapters
         self.extractors |= local.extractors
         self.local_file, self.local_adapters = local.local_file, local.local_adapters
 
     def step(self, name: str) -> Step:
         return self._find("pruning step", name, self.steps)
+
+    def steps_of(self, plugins: Sequence[str]) -> list[tuple[str, Step]]:
+        """Plugins that only give scores need the built-in step, named or not."""
+        only_score = self.scorers.keys() - self.steps.keys()
+        names = [name for name in plugins if name not in only_score] or [BUILT_IN_STEP]
+        return [(name, self.step(name)) for name in names]
 
     def adapter(self, name: str) -> Adapter:
         return self._find("adapter", name, self.adapters)

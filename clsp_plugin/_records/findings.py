@@ -136,6 +136,7 @@ class Candidate(NamedTuple):
     probability: float | None = None
     support: int | None = None
     """How many neighbors have it."""
+    votes: float | None = None
 
     @property
     def remains(self) -> bool:
@@ -149,6 +150,8 @@ class Example(NamedTuple):
     """Added labels first, and then the likeliest."""
     true_label: str | None
     neighbors: list[int]
+    text: str | None
+    best_label: str | None
 
 
 def example(record: Record, row: int) -> Example:
@@ -158,18 +161,23 @@ def example(record: Record, row: int) -> Example:
     candidates.sort(key=lambda one: (-(one.probability or 0), not one.remains))
     added = record.added.labels[record.added.span(one_row)]
     truth = UNKNOWN if record.true_labels is None else record.true_labels[row]
+    best = details.best_labels if details else None
     return Example(
         row,
         record.row_names[row] if record.row_names else None,
         [Candidate(record.class_name(label), "added") for label in added] + candidates,
         None if truth == UNKNOWN else record.class_name(truth),
         [] if details is None or details.neighbors is None else details.neighbors[row].tolist(),
+        record.texts[row] if record.texts else None,
+        None if best is None else record.class_name(best[row]),
     )
 
 
 def _candidate(record: Record, place: int) -> Candidate:
     name, details = record.class_name(record.before.labels[place]), record.details
     candidate = Candidate(name, "kept" if record.kept[place] else "removed")
+    if record.vote_counts is not None:
+        candidate = candidate._replace(votes=round(float(record.vote_counts[place]), 1))
     if details is None:
         return candidate
     was_voted_on = details.votes is not None and details.votes[place] >= 0

@@ -14,10 +14,12 @@ from .._core.errors import ClspError
 from .._core.files import atomic_write, read_arrays, write_arrays
 from .._core.inputs import Floats, Ints, Mask
 from .._core.sets import Sets
+from .._core.voters import Votes
 from .folders import CANDIDATES, DETAILS, SUMMARY
 
 FORMAT_VERSION = 1
 DETAILS_VERSION = 1
+_CAST = ("rows", "labels", "counts", "voters")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -37,6 +39,8 @@ class Details:
     k: int | None = None
     neighbors: Ints | None = None
     """The nearest few of each row."""
+    reliabilities: Floats | None = None
+    """Per voter."""
     verified_rows: Ints = field(default_factory=lambda: np.arange(0))
     verified_labels: Ints | None = None
     """-1 for a row of no class."""
@@ -57,6 +61,8 @@ class Record:
     details: Details | None = None
     true_labels: Ints | None = None
     row_names: list[str] | None = None
+    texts: list[str] | None = None
+    votes: Votes | None = None
     thumbnails: dict[int, bytes] = field(default_factory=dict)
     """JPEG files, of the rows that the report shows."""
 
@@ -64,6 +70,11 @@ class Record:
     def kept(self) -> Mask:
         """Per candidate of `before`."""
         return self.before.among(self.after)
+
+    @cached_property
+    def vote_counts(self) -> Floats | None:
+        """Per candidate of `before`."""
+        return self.votes.counts_of(self.before) if self.votes else None
 
     @cached_property
     def added(self) -> Sets:
@@ -80,8 +91,11 @@ def write_record(folder: Path, record: Record, row_keys: NDArray[np.uint8] | Non
     write_arrays(folder / CANDIDATES, {"format_version": FORMAT_VERSION} | arrays, compress=True)
 
     thumbnails = {row: base64.b64encode(jpeg).decode() for row, jpeg in record.thumbnails.items()}
-    text = json.dumps({"row_names": record.row_names, "thumbnails": thumbnails})
+    texts = {"row_names": record.row_names, "texts": record.texts, "thumbnails": thumbnails}
+    text = json.dumps(texts | {"voter_names": record.votes.names if record.votes else None})
     arrays = {"text": np.frombuffer(text.encode(), np.uint8)}
+    cast = {f"cast_{name}": getattr(record.votes, name, None) for name in _CAST}
+    arrays |= {name: value for name, value in cast.items() if value is not None}
     arrays |= {} if record.true_labels is None else {"true_labels": record.true_labels}
     details = vars(record.details) if record.details else {}
     arrays |= {name: value for name, value in details.items() if value is not None}
@@ -128,6 +142,8 @@ def _read_details(path: Path, sets: Sets) -> dict[str, Any]:
     require_readable(path, arrays.pop("format_version"), DETAILS_VERSION)
     text = json.loads(arrays.pop("text").tobytes())
     true_labels = arrays.pop("true_labels", None)
+    cast = read_arrays(path, *(f"cast_{name}" for name in _CAST))
+    parts: list[Any] = [cast.get(f"cast_{name}") for name in _CAST] + [text.get("voter_names")]
     if arrays and len(arrays["probabilities"]) != len(sets.rows):
         raise ValueError("its probabilities are about other sets")
     arrays |= {"k": int(arrays["k"])} if "k" in arrays else {}
@@ -135,5 +151,7 @@ def _read_details(path: Path, sets: Sets) -> dict[str, Any]:
         "details": Details(**arrays) if arrays else None,
         "true_labels": true_labels,
         "row_names": text["row_names"],
+        "texts": text.get("texts"),
+        "votes": Votes(*parts) if cast else None,
         "thumbnails": {int(row): base64.b64decode(j) for row, j in text["thumbnails"].items()},
     }

@@ -9,7 +9,7 @@ import jinja2
 import numpy as np
 
 from .._core.files import atomic_write
-from . import findings
+from . import findings, votes
 from .record import Record
 
 # With the template's limits on names and labels, these bound the size of the file.
@@ -36,6 +36,9 @@ def write_report(path: Path, record: Record) -> None:
         pairs=findings.confused_pairs(record),
         riskiest=findings.riskiest_rows(record),
         suspects=findings.most_suspect_rows(record),
+        overruled=votes.most_overruled_rows(record),
+        overruled_count=len(votes.overruled_rows(record)) if record.votes else None,
+        voters=votes.voters(record)[: votes.MOST_VOTERS],
         example=partial(findings.example, record),
         thumbnails={row: base64.b64encode(j).decode() for row, j in record.thumbnails.items()},
     )

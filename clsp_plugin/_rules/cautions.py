@@ -1,11 +1,11 @@
 """What a result warns about, without true labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from .._core.errors import listing, name_rows
-from .._core.estimate import FOLLOWING, ONE_WAY, UNDERRATED, Estimate
+from .._core.estimate import FEATURES, FOLLOWING, ONE_WAY, UNDERRATED, VOTES, Estimate
 from .._core.inputs import Floats, Ints, Mask
 from .._core.options import DEFAULT_MAX_ERROR, WORRYING_CLASS_LOSS, WORRYING_LOSS, Settings
 from .._core.sets import Sets
@@ -21,6 +21,11 @@ MANY_MISFITS = 0.05
 IMPLAUSIBLE_BUDGET = 0.1
 # A class is rare with fewer rows than this, and than this share of the mean class's.
 RARE_ROWS, RARE_SHARE = 50, 0.2
+
+# Scores seem trained on the sets if their favourite misses fewer of them than this, where guessing
+# would miss at least so many.
+FEWEST_MISSES, MANY_GUESSED_MISSES = 0.002, 100
+LEAST_TRUST = 0.03
 
 _UNINFORMATIVE = (
     "the features do not predict the candidate sets (check that the rows are in the same order, "
@@ -46,6 +51,33 @@ def doubts(sets: Sets, estimate: Estimate, names: Names) -> list[str]:
             reasons.append(f"{reason} ({_name_classes(affected, names)})")
     rows = len(sets.labelled)
     return reasons + [f"{rows} rows are few"] * (rows < RELIABLE_ROWS)
+
+
+def doubts_about_scores(sets: Sets, scores: Mapping[str, Floats]) -> list[str]:
+    rows = len(sets.labelled)
+    if rows - len(sets.rows) / sets.shape[1] < MANY_GUESSED_MISSES:
+        return []
+    return [
+        f"the likeliest class by {name} is in every set, or nearly, so if that model was trained "
+        "on these sets, it only confirms itself (use held-out predictions)"
+        for name, table in scores.items()
+        if rows - np.count_nonzero(sets.are_true(table.argmax(axis=1))) <= FEWEST_MISSES * rows
+    ]
+
+
+def about_trust(estimate: Estimate, scores: Iterable[str]) -> list[str]:
+    messages = [
+        f"The evidence of {name} does not predict the sets, and hardly counted. Check the order "
+        "of its rows and classes, and that higher means likelier."
+        for name in scores
+        if estimate.trust.get(name, 0) < LEAST_TRUST
+    ]
+    if VOTES in estimate.trust and not estimate.trust[FEATURES]:
+        messages.append(
+            "The features do not predict the votes, so they did not count. Check that the rows "
+            "are in the same order, or use other features."
+        )
+    return messages
 
 
 def _name_classes(labels: Ints, names: Names) -> str:
@@ -104,6 +136,10 @@ def about_blank_rows(rows: Ints) -> list[str]:
 def about_missing_labels(estimate: Estimate, settings: Settings) -> list[str]:
     if estimate.missing_share > MANY_MISFITS:
         advice = "" if settings.restore else " The option restore adds likely ones."
+        if VOTES in estimate.trust:
+            return [
+                f"In about {estimate.missing_share:.0%} of the rows, no vote seems right.{advice}"
+            ]
         return [
             f"About {estimate.missing_share:.0%} of the sets do not fit their features, and seem "
             f"to lack the true label.{advice} If no set can lack it, do not use this result: "

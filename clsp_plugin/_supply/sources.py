@@ -12,6 +12,7 @@ from .._core.inputs import UNKNOWN, Ints
 from .._core.keys import cache_dir
 from .._core.locks import taking_turns
 from .._core.sets import Sets
+from .._core.voters import Votes
 from .._features.images import Images
 from .._formats.classes import Classes
 from .._formats.labelled_arrays import read_labelled_arrays
@@ -27,6 +28,7 @@ class Examples:
     """UNKNOWN for a row without a true label."""
     classes: Classes
     sets: Sets | None = None
+    votes: Votes | None = None
     features: Any = None
     names: list[str] | None = None
     numbers: Ints
@@ -48,6 +50,7 @@ class Examples:
             images=self.images.subset(rows.tolist()),
             labels=self.labels[rows],
             sets=self.sets.take(rows)[0] if self.sets else None,
+            votes=self.votes.take(rows) if self.votes else None,
             features=None if self.features is None else self.features[rows],
             names=[self.names[row] for row in rows] if self.names else None,
             numbers=self.numbers[rows],
@@ -114,6 +117,7 @@ def _from_file(name: SourceName) -> Examples:
         labels=np.full(len(source.sets), UNKNOWN) if labels is None else labels,
         classes=source.classes,
         sets=sets,
+        votes=source.votes if sets else None,
         features=source.features,
         names=source.names,
         numbers=np.arange(len(source.sets)),

@@ -148,6 +148,7 @@ class Supply:
             row_names=kept.names,
             classes=kept.classes,
             allows_gaps=True,
+            votes=None if self._spec or self._settings.candidates else kept.votes,
             source_rows=SourceRows(kept.numbers, self.splits.source_rows),
         )
         facts = {

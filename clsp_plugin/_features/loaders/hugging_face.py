@@ -14,14 +14,15 @@ from ..network import Network
 from ..preprocessing import CLIP, Preprocessing
 from . import timm_models
 from .checkpoints import hub_revision, read_weights
-from .hf_inputs import transform_for, trial_images
+from .hf_inputs import Processor, transform_for, trial_images
 from .hf_pooling import Pooling, choose_pooling
 
 # Weights that no image's features pass through.
 _UNUSED = ("pooler.dense.", "mask_token")
 
 
-def load(source: str | Path, file: Path | None, size: int | None) -> Network:
+def load(source: str | Path, file: Path | None, size: int | None, exact: bool = False) -> Network:
+    """`exact` leaves the images to the model's own processor, which is slower than ours."""
     settings = transformers.PretrainedConfig.get_config_dict(str(source))[0]
     if "architecture" in settings and settings.get("model_type") in (None, "timm_wrapper"):
         if isinstance(source, Path):
@@ -36,7 +37,7 @@ def load(source: str | Path, file: Path | None, size: int | None) -> Network:
             "too, with its save_pretrained."
         )
     processor = transformers.AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
-    transform = transform_for(processor, size)
+    transform = Processor(processor, size) if exact else transform_for(processor, size)
     if masks := getattr(config, "mask_ratio", 0):  # an autoencoder hides patches at random
         config.mask_ratio = 0.0
     whole, missing = _model(_class_for(config), config, source, file)
@@ -53,6 +54,16 @@ def load(source: str | Path, file: Path | None, size: int | None) -> Network:
     network.pooling = pooling.name
     network.as_in_revision_1 = isinstance(transform, Preprocessing) and not masks
     return network
+
+
+def whole_model(source: str | Path) -> Any:
+    """With all its parts, for those who need more than the image tower."""
+    config = _config(source)
+    kind = transformers.MODEL_MAPPING[type(config)]
+    model, missing = _model(kind, config, source, None)
+    needed = [key for key in missing if not any(unused in key for unused in _UNUSED)]
+    _require_all(needed, source, config.model_type)
+    return model
 
 
 def _class_for(config: Any) -> Any:
@@ -135,7 +146,7 @@ def _model(kind: Any, config: Any, source: str | Path, file: Path | None) -> tup
     """The model, and the weights of it that the checkpoint did not fill."""
     given = {"state_dict": read_weights(file)} if file else {}
     try:
-        with _quiet():
+        with quiet():
             model, report = kind.from_pretrained(
                 None if file else str(source),
                 config=config,
@@ -155,7 +166,7 @@ def _model(kind: Any, config: Any, source: str | Path, file: Path | None) -> tup
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """Drop the warnings about heads that we do not use: we judge the missing weights ourselves."""
     level = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()

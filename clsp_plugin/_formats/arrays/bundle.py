@@ -14,6 +14,9 @@ from ..text import as_text
 ONLY = "array"
 
 CANDIDATES = ("candidates", "partial_target", "p_target", "partial_targets", "partial_labels")
+# These stand for the candidates in a file that has none.
+ANNOTATIONS, COUNTS = "annotations", "counts"
+TEXTS = ("texts", "text")
 FEATURES = ("features", "data", "x", "embeddings")
 IMAGES = ("images",)
 TRUE_LABELS = ("labels", "target", "true_labels", "targets", "y")

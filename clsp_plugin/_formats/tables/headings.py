@@ -31,10 +31,12 @@ NAMES = (
     *("photo", "picture", "name", "image id", "image url", "url", "item", "item id", "task"),
     *("task id", "example", "question", "question id", "subject", "subject ids", "unit id", "id"),
 )
+TEXTS = ("text", "texts")
 FEATURE_LISTS = ("features", "embedding", "embeddings", "vector")
 FEATURE_COLUMN = re.compile(r"(f|x|feat|features?|emb|embedding|dim|pc|pixel)\d+")
 ROW = ("row",)
 
+_NAMING_COLUMNS = ("candidates_in", "features_in", "names_in", "text_in", "truth_in")
 # How far below the top the header may be.
 SEARCHED_ROWS = 50
 
@@ -50,7 +52,7 @@ def is_no_class(heading: str, *others: str) -> bool:
 
 def known_in(row: Sequence[Any], options: ReadOptions) -> int:
     """How many of a row's cells are headings that we know or were told."""
-    given = options.candidates_in, options.features_in, options.names_in, options.truth_in
+    given = [value for name, value in vars(options).items() if name in _NAMING_COLUMNS]
     told = [part for text in given if text for part in (text, *re.split("[,:]", text))]
     told = [part for part in told if not part.isdecimal()]
     known = map(key, (*SETS, *VOTES, *TRUE, *NAMES, *FEATURE_LISTS, *ROW, *told))

@@ -1,0 +1,43 @@
+"""Texts as the input of an extractor."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from .._core.keys import digest
+
+
+class Texts(Sequence[str]):
+    noun = "text"
+    probe = "A quick look at seven words."
+    are_files = False
+
+    def __init__(self, texts: Iterable[Any], source_rows: Sequence[int] | None = None) -> None:
+        # pandas has NaN for an empty cell.
+        self._texts = [text.strip() if isinstance(text, str) else "" for text in texts]
+        self._rows = source_rows or range(len(self._texts))
+
+    def __len__(self) -> int:
+        return len(self._texts)
+
+    def __getitem__(self, row: Any) -> Any:
+        return self._texts[row]
+
+    @cached_property
+    def keys(self) -> list[bytes]:
+        return [digest("text", text.encode(errors="replace")) for text in self._texts]
+
+    def check(self, rows: Iterable[int]) -> None:
+        """Any text can be read."""
+
+    def stream(
+        self, rows: Sequence[int], side: int | None, wanted: Callable[[], int]
+    ) -> Iterator[str]:
+        return (self._texts[row].encode(errors="replace").decode() for row in rows)
+
+    def subset(self, rows: Iterable[int]) -> "Texts":
+        rows = list(rows)
+        return Texts([self._texts[row] for row in rows], [self._rows[row] for row in rows])
+
+    def source_row(self, row: int) -> int:
+        return self._rows[row]

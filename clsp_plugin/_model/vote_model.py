@@ -1,0 +1,128 @@
+"""What a row's votes say about its class. Two accounts are kept side by side.
+
+By the first, each voter is right with a reliability of their own, and errs independently. By the
+second, the votes on a row share its difficulty: they are draws from the opinions of an endless
+crowd, whose favourite is the true label. The first is sharper, and the second safer.
+"""
+
+import numpy as np
+import scipy.sparse
+from scipy.optimize import minimize
+from scipy.special import gammaln, softmax
+
+from .._core.inputs import Floats, Ints
+from .._core.sets import Sets
+from .._core.voters import Votes
+from . import constants
+from .copycats import are_rules, without_copies
+
+
+class VoteModel:
+    reliabilities: Floats
+    """Per group of voters: the share of its votes that come from knowing the class."""
+
+    def __init__(self, votes: Votes, sets: Sets) -> None:
+        """Both are about the training rows."""
+        self._votes, self._groups, self._repeats = without_copies(votes)
+        assert self._votes.voters is not None
+        self._voters, self._classes = self._votes.voters, sets.shape[1]
+        self._is_rule = are_rules(self._votes, self._voters)[self._voters]
+        self.voted = votes.as_sets(sets.shape)
+        cells = (self.voted.rows, self._votes.rows), (self.voted.labels, self._votes.labels)
+        known, own = (r.astype(np.int64) * self._classes + c for r, c in zip(*cells, strict=True))
+        self._place = np.searchsorted(known, own)
+        has_votes = self.voted.sizes[sets.rows] > 0
+        self.made_the_sets = bool(sets.among(self.voted)[has_votes].all())
+        """If so, a set says no more than its votes, and lacks its label as often as they do."""
+
+        totals = np.bincount(self._votes.labels, self._votes.counts, self._classes) + 1
+        shares = totals / totals.sum()
+        self._crowd = np.array([np.log(self._classes), 0.0])
+        self._set_reliabilities(np.full(self._voters.max() + 1, 0.5))
+        self.fit_voters(shares[self.voted.labels], shares)
+
+    def of_each_voter(self) -> Floats | None:
+        """The reliabilities, with one for each voter of a group. None if only counts are known."""
+        return self.reliabilities[self._groups] if len(self._groups) else None
+
+    def likelihood(self, rows: slice | Ints) -> Floats:
+        """(rows, C), by the first account, with a mean of 1."""
+        logs = self._log_odds[rows].toarray()
+        return (self._classes * softmax(logs, axis=1) + 1e-12).astype(np.float32)
+
+    def probabilities(self, rows: slice, predicted: Floats) -> Floats:
+        """The mean of both accounts, from (rows, copies, C) predictions without the votes."""
+        independent = predicted * self.likelihood(rows)[:, None]
+        independent /= independent.sum(axis=2, keepdims=True)
+        opinions = self._pseudo_votes(predicted) + self._weighted[rows].toarray()[:, None]
+        # The roots of Dirichlet shares are nearly normal, with equal variance.
+        shared = softmax(constants.FAVOURITE_SLOPE * np.sqrt(opinions), axis=2)
+        return ((independent + shared) / 2 + 1e-20).astype(np.float32)
+
+    def spread(self, rows: Ints) -> float:
+        """Of the log-odds that it adds, as for a table of the classifier."""
+        return float(np.sqrt(self._log_odds[rows].toarray().var(axis=1).mean()))
+
+    def fit_voters(self, predicted: Floats, prior: Floats) -> None:
+        """Judge each vote by the row's other votes, and by `predicted` for each voted label."""
+        counts, chance = self._votes.counts, prior[self._votes.labels]
+        totals = np.bincount(self._voters, counts)
+        for _ in range(constants.VOTER_ROUNDS):
+            # Rules for one class can only agree with each other, and would all seem right.
+            right = np.where(self._is_rule, predicted[self._place], self._held_out(predicted))
+            reliabilities = np.full(len(totals), 0.5)
+            for _ in range(constants.VOTER_STEPS):
+                knew = reliabilities[self._voters] * right
+                knew = counts * knew / (knew + (1 - reliabilities[self._voters]) * chance)
+                usual = constants.VOTER_PRIOR * knew.sum() / counts.sum()
+                reliabilities = (np.bincount(self._voters, knew) + usual) / (
+                    totals + constants.VOTER_PRIOR
+                )
+            self._set_reliabilities(reliabilities)
+
+    def fit_crowd(self, rows: Ints, predicted: Floats) -> None:
+        """How many votes the (rows, C) predictions are worth, by the Dirichlet-multinomial."""
+        # Whole votes, since fractions of one would pass for agreement with the predictions.
+        is_useful = self._weights >= constants.LEAST_USEFUL * self._typical_weight
+        counts = self._table(self._votes.counts * is_useful)[rows].tocoo()
+        totals = np.ravel(counts.sum(axis=1))
+
+        def loss(parameters: Floats) -> float:
+            self._crowd, worth = parameters, np.exp(parameters[0])
+            base = self._pseudo_votes(predicted.astype(np.float64))[counts.row, counts.col]
+            labels = (gammaln(base + counts.data) - gammaln(base)).sum()
+            return float((gammaln(worth + totals) - gammaln(worth)).sum() - labels) / len(rows)
+
+        self._crowd = minimize(
+            loss, self._crowd, method="L-BFGS-B", bounds=constants.CROWD_RANGES
+        ).x
+
+    def _pseudo_votes(self, predicted: Floats) -> Floats:
+        worth, power = np.exp(self._crowd).tolist()
+        flattened = np.maximum(predicted, 1e-12) ** power
+        return worth * flattened / flattened.sum(axis=-1, keepdims=True)
+
+    def _set_reliabilities(self, reliabilities: Floats) -> None:
+        self.reliabilities, counts = reliabilities, self._votes.counts
+        trusted = reliabilities.clip(1e-3, constants.MOST_TRUSTED)
+        odds = np.log1p(self._classes * trusted / (1 - trusted))[self._voters]
+        self._weights = constants.INDEPENDENCE * odds * self._repeats**constants.COPY_POWER
+        self._log_odds = self._table(counts * self._weights)
+        # A typical useful vote counts as one, however many useless ones there are.
+        self._typical_weight = (counts @ self._weights**2) / (counts @ self._weights)
+        self._weighted = self._log_odds / self._typical_weight
+
+    def _table(self, values: Floats) -> scipy.sparse.csr_matrix:
+        return self.voted.sparse(np.bincount(self._place, values))
+
+    def _held_out(self, predicted: Floats) -> Floats:
+        """Per vote: the probability of its label without it."""
+        voted, rows = self.voted, self._votes.rows
+        logs = np.bincount(self._place, self._votes.counts * self._weights)
+        highest = np.zeros(len(voted))
+        np.maximum.at(highest, voted.rows, logs)
+        masses = predicted * np.exp(logs - highest[voted.rows])
+        others = (1 - np.bincount(voted.rows, predicted, len(voted))).clip(min=0) * np.exp(-highest)
+        totals, own = np.bincount(voted.rows, masses, len(voted)) + others, masses[self._place]
+        without = own * np.exp(-self._weights * self._votes.counts.clip(max=1))
+        return without / (np.maximum(totals[rows] - own, 0) + without + 1e-300)
