@@ -167,6 +167,10 @@ def hostile(folder: Path) -> Rows:
             for votes in (crowd.annotations, np.c_[crowd.annotations, guesses])
         )
         yield compared(f"{crowd.name}, three random voters", plain, other)
+        wider = prune(crowd.features, annotations=np.c_[crowd.annotations, guesses])
+        other = scored(wider.original, wider.candidates, crowd.labels)
+        # These are other sets, so there is no target.
+        yield {"case": f"{crowd.name}, with their labels", "with": cell(other)} | missed()
 
 
 def made_up_rules(folder: Path, seed: int, follow_features: bool, has_features: bool) -> Crowd:
@@ -195,19 +199,23 @@ def made_up_rules(folder: Path, seed: int, follow_features: bool, has_features: 
 def rules(folder: Path) -> Rows:
     for follow_features in (False, True):
         for has_features in (True, False):
-            leads, majorities, alphas = [], [], []
+            leads, majorities = [], []
+            alphas: list[float] = []
+            betas: list[float] = []
             for seed in range(100, 105):
                 crowd = made_up_rules(folder, seed, follow_features, has_features)
                 result = prune(crowd.features, annotations=crowd.annotations)
                 majorities.append(crowd.majority())
                 leads.append(crowd.accuracy(result.best_labels) - majorities[-1])
-                alphas.append(scored(result.original, result.candidates, crowd.labels)[0])
+                alpha, beta = scored(result.original, result.candidates, crowd.labels)
+                alphas, betas = [*alphas, alpha], [*betas, beta]
             yield {
                 "rules fire": "by the features" if follow_features else "by the class",
                 "features": "real" if has_features else "noise",
                 "majority": f"{np.mean(majorities):.1f}",
                 "our lead": f"{min(leads):+.1f} to {max(leads):+.1f}",
                 "alpha": f"{min(alphas):.2f} to {max(alphas):.2f}",
+                "beta": f"{np.mean(betas):.2f}",
             } | missed(lead=min(leads) >= -1)
 
 

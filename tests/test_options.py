@@ -51,6 +51,9 @@ EXAMPLES = {
     "verified": ("checked.csv", {"max_error": 0.05}),
     "confidence": (0.6, CHECKED),
     "restore": (True, {}),
+    "annotations": ("voters.npy", {}),
+    "counts": ("counts.npy", {}),
+    "scores": ("counts.npy", {}),
     "search": ("approximate", {}),
     "neighbors": ("nearest.npy", {}),
     "device": ("cpu", {}),
@@ -70,6 +73,8 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(write(install_plugin(tmp_path, "own", PLUGIN), HOST))
     np.savez("data.npz", features=FEATURES, candidates=SETS, labels=LABELS)
     np.save("nearest.npy", NEAREST)
+    np.save("voters.npy", np.c_[LABELS, LABELS, SETS.argmax(axis=1)])
+    np.save("counts.npy", SETS + np.eye(5)[LABELS])
     np.save("other.npy", FEATURES[:, :6])
     np.save("saved.npy", SETS | (np.arange(5) == 0))
     write_checked(LABELS)
@@ -105,8 +110,8 @@ def through(door, options, ok=True):
 
 
 def test_every_option_has_an_example():
-    # These three need images, and have test_other_data.py.
-    assert EXAMPLES.keys() | {"data", "test_data", "sets"} == OPTIONS.keys()
+    # These need images, and have test_other_data.py and test_texts.py.
+    assert EXAMPLES.keys() | {"data", "test_data", "sets", "zero_shot", "prompt"} == OPTIONS.keys()
 
 
 @pytest.mark.parametrize("door", Door, ids=lambda door: door.name)

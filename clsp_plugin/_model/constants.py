@@ -133,6 +133,8 @@ PROBE_ERROR = 0.005
 
 # A voter is a rule if this share of at least so many votes is for one class.
 RULE_SHARE, FEWEST_RULE_VOTES = 0.95, 10
+# A rule reads the example, as the features do. So they share mistakes, which nothing can measure.
+DOUBT_OF_RULES = 0.7
 # Two voters are copies if they share this much of their votes. Careful people come close to that,
 # and two rules for one class do not, unless they test the same thing.
 SAME_VOTER, SAME_RULE, FEWEST_SHARED_VOTES = 0.98, 0.8, 20
@@ -143,12 +145,13 @@ MOST_VOTER_PAIRS = 20_000_000
 VOTER_ROUNDS, VOTER_STEPS = 3, 30
 # The votes of an average voter that each one's record starts with.
 VOTER_PRIOR = 8.0
-# Reliability is measured against the other voters, who are not the truth. None counts as higher.
-MOST_TRUSTED = 0.75
+# Reliability is measured against the other voters, who are not the truth. So none counts as
+# higher than the first, and all weights shrink alike until their mean is at most the second.
+MOST_TRUSTED, MOST_USUAL = 0.9, 0.75
 # People's mistakes on one row go together, so a vote counts for this much of an independent one.
 INDEPENDENCE = 0.6
-# Below this share of the typical weight, a voter says nothing about how hard a row is.
-LEAST_USEFUL = 0.2
+# Below this reliability, a voter says nothing about how hard a row is.
+LEAST_USEFUL = 0.1
 # The logistic curve that is closest to the chance that one share of a Dirichlet exceeds another.
 FAVOURITE_SLOPE = 2.4
 # The logs of how many votes the features may be worth, and of the power that flattens them.

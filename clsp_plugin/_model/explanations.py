@@ -19,6 +19,7 @@ from . import constants
 from .calibration import beats
 from .evidence import Training
 from .rounds import Beliefs, Classifier
+from .vote_model import VoteModel
 
 _TINY = 1e-30
 
@@ -66,14 +67,21 @@ def weigh(
 
 
 def weigh_votes(
-    sets: Sets, training: Training, second: Beliefs, last: Beliefs, trust_in_votes: float
+    sets: Sets,
+    training: Training,
+    second: Beliefs,
+    last: Beliefs,
+    votes: VoteModel,
+    trust_in_votes: float,
 ) -> Estimate:
     """For sets that are their votes. These have no rates by class, so no one-way rival."""
     assert last.classifier is not None
     best, lacking = last.soft, last.lacking.mean(axis=1)
     holds, missing_share = (1 - lacking)[sets.rows], float(lacking.mean())
     # The doubt is about the rest of the evidence. That votes go together is in the estimate.
-    doubt = (1 - trust_in_votes) * _doubt(sets, training, last.classifier, missing_share)
+    meant = votes.meant_sets()  # guesses would hide how the others lean
+    doubt = (1 - trust_in_votes) * _doubt(meant, training, last.classifier, missing_share)
+    doubt = max(doubt, constants.DOUBT_OF_RULES * votes.share_of_rules)
     exponent = min(max(1 - doubt, constants.LOWEST_EXPONENT), constants.SURENESS)
     too_sure = _flattened(sets, best, exponent)
     underrated = sets.normalized(best * _underrating(sets, second)[sets.labels])

@@ -152,10 +152,10 @@ class LabelModel:
         self.classifier = last.classifier
         assert self.classifier is not None
         trust = shares_of_trust(self.classifier.calibration, votes, len(sets))
-        if are_sets_evidence:
-            estimate = explanations.weigh(sets, training, second, last, rival)
+        if votes and votes.made_the_sets:
+            estimate = explanations.weigh_votes(sets, training, second, last, votes, trust[VOTES])
         else:
-            estimate = explanations.weigh_votes(sets, training, second, last, trust[VOTES])
+            estimate = explanations.weigh(sets, training, second, last, rival)
         return replace(
             estimate, trust=trust, reliabilities=votes.of_each_voter() if votes else None
         )

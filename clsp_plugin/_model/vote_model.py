@@ -5,12 +5,14 @@ second, the votes on a row share its difficulty: they are draws from the opinion
 crowd, whose favourite is the true label. The first is sharper, and the second safer.
 """
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse
 from scipy.optimize import minimize
 from scipy.special import gammaln, softmax
 
-from .._core.inputs import Floats, Ints
+from .._core.inputs import Floats, Ints, Mask
 from .._core.sets import Sets
 from .._core.voters import Votes
 from . import constants
@@ -27,6 +29,7 @@ class VoteModel:
         assert self._votes.voters is not None
         self._voters, self._classes = self._votes.voters, sets.shape[1]
         self._is_rule = are_rules(self._votes, self._voters)[self._voters]
+        self.share_of_rules = float(self._is_rule.mean())
         self.voted = votes.as_sets(sets.shape)
         cells = (self.voted.rows, self._votes.rows), (self.voted.labels, self._votes.labels)
         known, own = (r.astype(np.int64) * self._classes + c for r, c in zip(*cells, strict=True))
@@ -83,8 +86,7 @@ class VoteModel:
     def fit_crowd(self, rows: Ints, predicted: Floats) -> None:
         """How many votes the (rows, C) predictions are worth, by the Dirichlet-multinomial."""
         # Whole votes, since fractions of one would pass for agreement with the predictions.
-        is_useful = self._weights >= constants.LEAST_USEFUL * self._typical_weight
-        counts = self._table(self._votes.counts * is_useful)[rows].tocoo()
+        counts = self._table(self._votes.counts * self._are_useful())[rows].tocoo()
         totals = np.ravel(counts.sum(axis=1))
 
         def loss(parameters: Floats) -> float:
@@ -97,6 +99,14 @@ class VoteModel:
             loss, self._crowd, method="L-BFGS-B", bounds=constants.CROWD_RANGES
         ).x
 
+    def meant_sets(self) -> Sets:
+        """The labels that somebody gave who does more than guess."""
+        return self._votes.where(self._are_useful()).as_sets(self.voted.shape)
+
+    def _are_useful(self) -> Mask:
+        least = min(constants.LEAST_USEFUL, self.reliabilities.max())
+        return self.reliabilities[self._voters] >= least
+
     def _pseudo_votes(self, predicted: Floats) -> Floats:
         worth, power = np.exp(self._crowd).tolist()
         flattened = np.maximum(predicted, 1e-12) ** power
@@ -105,12 +115,17 @@ class VoteModel:
     def _set_reliabilities(self, reliabilities: Floats) -> None:
         self.reliabilities, counts = reliabilities, self._votes.counts
         trusted = reliabilities.clip(1e-3, constants.MOST_TRUSTED)
-        odds = np.log1p(self._classes * trusted / (1 - trusted))[self._voters]
+        odds = self._odds(trusted)[self._voters]
+        usual = counts @ trusted[self._voters] / counts.sum()
+        odds *= min(self._odds(constants.MOST_USUAL) / self._odds(usual), 1)
         self._weights = constants.INDEPENDENCE * odds * self._repeats**constants.COPY_POWER
         self._log_odds = self._table(counts * self._weights)
         # A typical useful vote counts as one, however many useless ones there are.
-        self._typical_weight = (counts @ self._weights**2) / (counts @ self._weights)
-        self._weighted = self._log_odds / self._typical_weight
+        self._weighted = self._log_odds * ((counts @ self._weights) / (counts @ self._weights**2))
+
+    def _odds(self, reliability: Any) -> Any:
+        """The log of how much likelier a vote is if its label is true."""
+        return np.log1p(self._classes * reliability / (1 - reliability))
 
     def _table(self, values: Floats) -> scipy.sparse.csr_matrix:
         return self.voted.sparse(np.bincount(self._place, values))
