@@ -34,7 +34,6 @@ def pico_outputs(option: str) -> Outputs:
         test_accuracy=r"Accuracy is ([\d.]+)%",
         train_accuracy=r"Acc@Cls [\d.]+ \(([\d.]+)\)",
         loss=r"Loss@(?:Cls|RC) \S+ \((\S+)\)",
-        percent=True,
         option=option,
     )
 

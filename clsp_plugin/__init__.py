@@ -5,9 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ._core.errors import ClspError, ClspWarning
-    from ._core.metrics import evaluate
     from ._core.result import PruneResult
     from ._features.extractor import Extractor
+    from ._pipeline.classifier import PartialLabelClassifier
+    from ._pipeline.evaluate import evaluate
+    from ._pipeline.extract_features import extract_features
+    from ._pipeline.label_table import LabelTable, read_table
     from ._pipeline.prune import prune
     from ._pipeline.prune_dataset import prune_dataset
     from ._plugins.adapter import Adapter, Call, Outputs, Repair, Seam, TrainingSet
@@ -26,8 +29,10 @@ __all__ = [
     "ClspWarning",
     "Detour",
     "Extractor",
+    "LabelTable",
     "OtherData",
     "Outputs",
+    "PartialLabelClassifier",
     "PartialLabelDataset",
     "PruneResult",
     "Repair",
@@ -35,10 +40,12 @@ __all__ = [
     "Seam",
     "TrainingSet",
     "evaluate",
+    "extract_features",
     "hookimpl",
     "paper_setting",
     "prune",
     "prune_dataset",
+    "read_table",
     "sample_to_verify",
 ]
 
@@ -46,11 +53,14 @@ __all__ = [
 # and the script must be the first to import numpy and torch: it may configure them.
 _HOMES = {
     "_core.errors": ["ClspError", "ClspWarning"],
-    "_core.metrics": ["evaluate"],
     "_core.result": ["PruneResult"],
     "_features.extractor": ["Extractor"],
     "_rules.guarantee": ["sample_to_verify"],
     "_rules.presets": ["paper_setting"],
+    "_pipeline.classifier": ["PartialLabelClassifier"],
+    "_pipeline.evaluate": ["evaluate"],
+    "_pipeline.extract_features": ["extract_features"],
+    "_pipeline.label_table": ["LabelTable", "read_table"],
     "_pipeline.prune": ["prune"],
     "_plugins.adapter": ["Adapter", "Call", "Outputs", "Repair", "Seam", "TrainingSet"],
     "_plugins.dataset": ["PartialLabelDataset"],

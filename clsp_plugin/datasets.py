@@ -12,6 +12,7 @@ import numpy as np
 from ._core.declaration import one_of
 from ._core.errors import ClspError, is_network_error, listing, suggest
 from ._core.inputs import Ints, Mask, to_numpy
+from ._formats.image_folder import images_below, is_shown
 from ._formats.options import DATA_SETS, ReadOptions
 
 __all__ = ["LabelledImages", "load"]
@@ -24,8 +25,6 @@ _TORCHVISION = {
     "kmnist": "KMNIST",
 }
 _SPLIT_FOLDERS = {"train": ("train", "training"), "test": ("test", "val", "valid", "validation")}
-# Some that Pillow cannot read too: those are then reported, and not left out in silence.
-_IMAGE_SUFFIXES = "avif bmp gif heic heif jfif jpeg jpg pgm png ppm tif tiff webp"
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,12 +90,7 @@ def _split_folders(folder: Path) -> dict[str, Path]:
 
 
 def _subfolders(folder: Path) -> list[Path]:
-    return sorted(entry for entry in folder.iterdir() if entry.is_dir() and _is_shown(entry.name))
-
-
-def _is_shown(name: str) -> bool:
-    """Not what a notebook or a Mac leaves behind."""
-    return not name.startswith((".", "__"))
+    return sorted(entry for entry in folder.iterdir() if entry.is_dir() and is_shown(entry.name))
 
 
 def _from_torchvision(name: str, root: Path, download: bool, split: str) -> LabelledImages:
@@ -124,24 +118,13 @@ def _from_torchvision(name: str, root: Path, download: bool, split: str) -> Labe
 
 def _from_class_folders(folder: Path) -> LabelledImages:
     classes = _subfolders(folder) if folder.is_dir() else []
-    files = [_images_below(one) for one in classes]
+    files = [images_below(one) for one in classes]
     if empty := [one.name for one, found in zip(classes, files, strict=True) if not found]:
         raise ClspError(f"{folder} has no images in {listing(empty)}. Add some, or remove those.")
     if not classes:
         raise ClspError(f"{folder} must hold a folder of images per class.")
     labels = np.repeat(np.arange(len(classes)), [len(found) for found in files])
     return LabelledImages(list(chain(*files)), labels, [one.name for one in classes])
-
-
-def _images_below(folder: Path) -> list[str]:
-    suffixes = {f".{suffix}" for suffix in _IMAGE_SUFFIXES.split()}
-    return [
-        str(Path(parent, name))
-        for parent, _, names in sorted(os.walk(folder, followlinks=True))
-        if all(map(_is_shown, Path(parent).relative_to(folder).parts))
-        for name in sorted(names)
-        if not name.startswith(".") and Path(name).suffix.lower() in suffixes
-    ]
 
 
 def _tiny_imagenet(folder: Path, split: str) -> LabelledImages:

@@ -88,3 +88,12 @@ def read(tmp_path):
         return read_source(path, ReadOptions(**options))
 
     return read
+
+
+@pytest.fixture(scope="module")
+def browser():
+    names = os.environ.get("CLSP_TEST_BROWSER", ""), "chromium", "chromium-browser", "google-chrome"
+    if not (program := next(filter(None, map(shutil.which, names)), None)):
+        pytest.skip("install Chromium, or point CLSP_TEST_BROWSER at it")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)

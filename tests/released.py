@@ -83,6 +83,8 @@ def _parameters(function):
         default = "" if one.default is one.empty else f"={one.default!r}" if is_plain else "=..."
         where = f" at {place}" if one.kind == one.POSITIONAL_OR_KEYWORD else ""
         yield f"{one.name}{default} {one.kind.name.lower()}{where}"
+        if default:  # One that gains a default can still be given.
+            yield f"{one.name} {one.kind.name.lower()}{where}"
 
 
 def _names():

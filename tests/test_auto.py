@@ -127,7 +127,7 @@ def test_any_small_input_gives_a_valid_result(seed, rows, classes, width):
     [
         ({"method": "auto", "k": 5}, "belong to the method vote"),
         ({"max_error": 5}, "max_error must be a number from 0 to 1"),
-        ({"max_error": "1%"}, "for 1%, write 0.01"),
+        ({"max_error": "one"}, "for 1%, write 0.01"),
     ],
 )
 def test_bad_options(options, message):

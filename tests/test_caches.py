@@ -127,7 +127,7 @@ def test_a_cached_run_needs_no_network_and_a_missing_model_is_explained(tmp_path
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_results_are_cached_on_their_inputs(cache, monkeypatch, damage):
     calls, real = [], methods.apply_method
-    monkeypatch.setattr(methods, "apply_method", lambda data: calls.append(1) or real(data))
+    monkeypatch.setattr(methods, "apply_method", lambda *data: calls.append(1) or real(*data))
     features, sets, labels = clusters()
     options = {"max_error": 0.1, "verified": dict(enumerate(labels[:90])), "return_result": True}
     first, again = (prune_dataset(features, sets, **options) for _ in range(2))

@@ -94,7 +94,8 @@ def test_a_careful_voter_outweighs_careless_ones():
     assert np.array_equal(
         prune(FEATURES, annotations, layout="voters").candidates, result.candidates
     )
-    assert abs(result.best_probabilities.mean() - right(result)) < 0.15
+    # It allows for voters who err together, and these do not.
+    assert 0.6 < result.best_probabilities.mean() < right(result)
 
 
 def test_votes_beside_other_sets_help_too():

@@ -96,7 +96,7 @@ def with_rows(array, value):
         ({"candidates": LABELS.tolist()}, "list of labels"),
         ({"candidates": [[0], [1, -1]]}, "whole numbers.*row 1"),
         ({"candidates": [[0], [1, 10**10]]}, "whole numbers.*row 1"),
-        ({"candidates": [["cat"], ["dog"]]}, "Number the classes"),
+        ({"candidates": [[0.5], [1, 2]]}, "Number the classes"),
         ({"candidates": [[0, 1], [1, 0]]}, "could be 0/1 rows or lists"),
         ({"k": 60}, "k is 60.*Lower k"),
         ({"k": 0}, "k must be a whole number of at least 1"),

@@ -50,6 +50,7 @@ EXAMPLES = {
     "tau": (0.7, {"method": "vote"}),
     "verified": ("checked.csv", {"max_error": 0.05}),
     "confidence": (0.6, CHECKED),
+    "corrections": ("checked.csv", {}),
     "restore": (True, {}),
     "annotations": ("voters.npy", {}),
     "counts": ("counts.npy", {}),

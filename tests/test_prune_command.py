@@ -201,9 +201,9 @@ def test_a_checked_row_may_have_no_class(clsp, checked):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda rows: [rows[0] | {"true label": ""}, *rows[1:]], "no true label in line 2"),
+        (lambda rows: [rows[0] | {"true label": ""}, *rows[1:]], "no true label for row"),
         (lambda rows: [rows[0] | {"true label": "dgo"}, *rows[1:]], "Did you mean dog?"),
-        (lambda rows: [row | {"row": int(row["row"]) + 1} for row in rows], "not the input's"),
+        (lambda rows: [row | {"name": f"x{row['name']}"} for row in rows], "not the input's"),
         (lambda rows: [*rows, rows[0] | {"true label": "none"}], "a second label"),
         (lambda rows: rows[:10] * 8, "10 verified rows cannot certify"),
     ],

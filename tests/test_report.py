@@ -1,8 +1,6 @@
 """The HTML report in a real browser, `clsp explain`, and the notebook summary."""
 
 import json
-import os
-import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -36,15 +34,6 @@ def record(tmp_path):
     options = {"extractor": "pixels@4", "k": 60, "tau": 1, "out": tmp_path / "record"}
     prune_dataset(IMAGES, SETS, true_labels=LABELS, class_names=NAMES, **options)
     return tmp_path / "record"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    names = os.environ.get("CLSP_TEST_BROWSER", ""), "chromium", "chromium-browser", "google-chrome"
-    if not (program := next(filter(None, map(shutil.which, names)), None)):
-        pytest.skip("install Chromium, or point CLSP_TEST_BROWSER at it")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture

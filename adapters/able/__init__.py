@@ -48,7 +48,6 @@ ADAPTER = Adapter(
     outputs=Outputs(
         test_accuracy=r"Testing_Acc \D*([\d.]+)",
         train_accuracy=r"Training_Acc \D*([\d.]+)",
-        percent=True,
     ),
 )
 

@@ -45,9 +45,7 @@ ADAPTER = Adapter(
     ),
     requires=["requests", "scipy", "sklearn"],
     weights="weights/*/400.pt",
-    outputs=Outputs(
-        test_accuracy=r"\* Prec@1 ([\d.]+)", loss=r"Epoch: \[.*\sLoss \S+ \((\S+)\)", percent=True
-    ),
+    outputs=Outputs(test_accuracy=r"\* Prec@1 ([\d.]+)", loss=r"Epoch: \[.*\sLoss \S+ \((\S+)\)"),
 )
 
 

@@ -29,7 +29,7 @@ ADAPTER = Adapter(
         Seam("dataset.svhn_PLL:load_svhn", read, "partial_rate, root"),
     ],
     repairs=[CPU_STAND_INS, NUMPY_ALIASES, output_folder("result")],
-    outputs=Outputs(test_accuracy=r"\* Prec@1 ([\d.]+)", percent=True, folder="result"),
+    outputs=Outputs(test_accuracy=r"\* Prec@1 ([\d.]+)", folder="result"),
 )
 
 

@@ -46,9 +46,7 @@ ADAPTER = Adapter(
     ),
     requires=["sklearn"],
     weights="partial_weights/*.pt",
-    outputs=Outputs(
-        test_accuracy=r"(?m)^Epoch .*test acc: (\d+\.\d+)", percent=True, folder="checkpoints"
-    ),
+    outputs=Outputs(test_accuracy=r"(?m)^Epoch .*test acc: (\d+\.\d+)", folder="checkpoints"),
 )
 
 

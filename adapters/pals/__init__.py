@@ -40,7 +40,6 @@ ADAPTER = Adapter(
     outputs=Outputs(
         test_accuracy=r"top1 Accuracy: \S+ \(([\d.]+)%",
         loss=r"train_class_loss (\S+)",
-        percent=True,
         files="**/results.log",
         option="--out",
     ),

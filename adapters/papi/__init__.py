@@ -33,7 +33,6 @@ ADAPTER = Adapter(
     outputs=Outputs(
         test_accuracy=r"Test_Acc ([\d.]+),",
         train_accuracy=r"Train_Acc \D*([\d.]+)",
-        percent=True,
         option="--exp-dir",
     ),
 )

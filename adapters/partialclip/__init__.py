@@ -37,7 +37,7 @@ ADAPTER = Adapter(
     repairs=[CPU_STAND_INS, silent_module("torch.utils.tensorboard")],
     requires=["ftfy", "open_clip", "pandas", "regex", "yacs"],
     weights="weights/*.pt",
-    outputs=Outputs(test_accuracy=r"\* accuracy: ([\d.]+)%", percent=True, folder="output"),
+    outputs=Outputs(test_accuracy=r"\* accuracy: ([\d.]+)%", folder="output"),
 )
 
 

@@ -50,7 +50,6 @@ ADAPTER = Adapter(
     outputs=Outputs(
         test_accuracy=r"Test Acc\.: ([\d.]+)",
         train_accuracy=r"Training Acc\.: ([\d.]+)",
-        percent=True,
         files="*.txt",
         option="-dir",
     ),

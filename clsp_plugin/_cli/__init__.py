@@ -22,25 +22,16 @@ from . import (
     plugins,
     prune,
     report,
+    review,
     run,
     sample,
     table,
 )
 
 _COMMANDS = (
-    demo,
-    prune,
-    sample,
-    report,
-    explain,
-    run,
-    adapt,
-    compare,
-    cells,
-    table,
-    bench,
-    plugins,
-    doctor,
+    *(demo, prune, review, sample, report, explain),
+    *(run, adapt, compare, cells, table),
+    *(bench, plugins, doctor),
 )
 
 
@@ -70,6 +61,9 @@ def _refuse(word: str, command: argparse.ArgumentParser) -> NoReturn:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options, unknown = build_parser().parse_known_args(arguments)
+    if getattr(options, "corrections", None) and "input" in options:  # as a shell expands *.csv
+        options.corrections += [Path(word) for word in unknown if Path(word).is_file()]
+        unknown = [word for word in unknown if not Path(word).is_file()]
     if unknown:
         _refuse(unknown[0].partition("=")[0], options.parser)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("record", type=Path, help="a run's folder")
     parser.add_argument("row", help="its name, or its number counted from 0")
+    parser.add_argument("--number", action="store_true", help="take it for a number, not a name")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -27,20 +28,21 @@ def run(arguments: argparse.Namespace) -> int:
     from .._records.votes import who_voted
 
     record = read_record(arguments.record)
-    one = example(record, _find_row(arguments.row, record.row_names or [], len(record.before)))
+    names = [] if arguments.number else record.row_names or []
+    one = example(record, _find_row(arguments.row, names, len(record.before)))
     details = record.details
     print(f"Row {one.row}" + (f": {printable(one.name)}" if one.name else ""))
     if one.text is not None:
         print(f"Text: {printable(one.text)}")
     if one.true_label is not None:
         print(f"True label: {printable(one.true_label)}")
-    if details and details.verified_labels is not None and one.row in details.verified_rows:
-        (label,) = details.verified_labels[details.verified_rows == one.row]
-        name = record.class_name(label) if label >= 0 else "no class"
-        is_stray = name not in (candidate.name for candidate in one.candidates)
-        print(f"Verified as: {printable(name)}" + ", which is not among its candidates" * is_stray)
+    if one.checked:
+        how, name = one.checked
+        is_stray = name not in (c.name for c in one.candidates if c.outcome != "added")
+        stray = ", which is not among its candidates" * is_stray
+        print(f"{how.title()} as: {printable(name)}{stray}")
     if one.row in (record.summary["suspect_rows"] or ()):
-        print("Suspect: the features favour a class outside its set.")
+        print(f"Suspect: it looks like {printable(one.looks_like or 'a class')}, outside its set.")
     if details and (guess := _best_guess(record, details, one.row)):
         print(guess)
 
@@ -95,6 +97,8 @@ def _line(candidate: Candidate, k: int | None) -> dict[str, str]:
 def _find_row(text: str, names: list[str], rows: int) -> int:
     if text in names:
         return names.index(text)
+    if text.isdecimal() and any(map(str.isdecimal, names)):
+        raise ClspError(f"No row is called {text}. For the row of that number, add --number.")
     if text.isdecimal() and int(text) < rows:
         return int(text)
     by_name = f" {suggest(text, names)}" if names else ""

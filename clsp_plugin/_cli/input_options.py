@@ -25,11 +25,14 @@ def add_input(parser: argparse.ArgumentParser) -> None:
         group.add_argument(flag_of(name), **declared.as_argument())
 
 
+def read_options(arguments: argparse.Namespace) -> ReadOptions:
+    return ReadOptions(**{name: getattr(arguments, name) for name in options_of(ReadOptions)})
+
+
 def read_input(arguments: argparse.Namespace) -> Source:
     from .._formats.reading import read_source
 
-    options = ReadOptions(**{name: getattr(arguments, name) for name in options_of(ReadOptions)})
-    source = read_source(arguments.input, options)
+    source = read_source(arguments.input, read_options(arguments))
     rows, classes = source.sets.shape
     gaps = f" ({count} without a label)" if (count := rows - len(source.sets.labelled)) else ""
     say(f"{arguments.input}: {rows} examples{gaps}, {classes} classes; {', '.join(source.found)}")

@@ -1,16 +1,27 @@
 """Prune the candidate sets in a file, and write them back in its format, with a report."""
 
 import argparse
+import shlex
 import sys
 from pathlib import Path
+from typing import Any
 
 from .._core import team
 from .._core.declaration import Door
 from .._core.errors import ClspError, say
 from .._core.options import OPTIONS, Settings, flags_at, to_settings
 from .._pipeline.preflight import check_settings
-from .._records.folders import REPORT, RUNS, pruned_name, record_files, run_name, set_aside
-from .input_options import add_input, read_input
+from .._records.folders import (
+    BEST_LABELS,
+    PREDICTIONS,
+    REPORT,
+    RUNS,
+    pruned_name,
+    record_files,
+    run_name,
+    set_aside,
+)
+from .input_options import add_input, read_input, read_options
 
 _FLAGS = flags_at(Door.COMMAND)
 
@@ -18,6 +29,12 @@ _FLAGS = flags_at(Door.COMMAND)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     for flag, name in _FLAGS.items():
         parser.add_argument(flag, **OPTIONS[name].as_argument())
+    parser.add_argument(
+        "--predict",
+        type=Path,
+        metavar="NEW",
+        help="also label these: a folder of photos, or a table of texts or features",
+    )
     add_input(parser)
 
 
@@ -31,7 +48,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _prune(arguments: argparse.Namespace) -> None:
+    from .._formats.new_examples import read_new
     from .._pipeline import run as pipeline
+    from .._pipeline.prediction import like_the_input, predict
     from .._pipeline.recording import save_run
     from .._pipeline.summary import describe, summarize
     from .._plugins.adapter import TrainingSet
@@ -41,7 +60,8 @@ def _prune(arguments: argparse.Namespace) -> None:
     folder, output = settings.out or RUNS / run_name(), pruned_name(arguments.input)
     _make_way(folder, output, arguments)
     source = read_input(arguments)
-    if source.sets.sizes.max() == 1 and not settings.restore:
+    has_other_work = settings.restore or settings.corrections or arguments.predict
+    if source.sets.sizes.max() == 1 and not has_other_work:
         others = source.if_single()
         advice = f"It could also be read as:{others}" if others else ""
         raise ClspError(
@@ -70,6 +90,12 @@ def _prune(arguments: argparse.Namespace) -> None:
             "add up. To prune more, start from the original with a larger --max-error."
         )
 
+    if arguments.predict:
+        new = read_new(arguments.predict, read_options(arguments))
+        examples = like_the_input(
+            new, arguments.predict, source.features, source.images is not None
+        )
+
     data = TrainingSet(
         candidates=source.sets,
         images=source.images,
@@ -91,11 +117,27 @@ def _prune(arguments: argparse.Namespace) -> None:
         output=output,
         command=["clsp", *sys.argv[1:]],
     )
-    save_run(folder, done, summary, lambda file: source.write(file, done.result.after))
+    predictions = None
+    if arguments.predict:
+        predictions, doubts = predict(done, examples, new.names)
+        summary["warnings"] += doubts
+    save_run(folder, done, summary, lambda file: source.write(file, done.result.after), predictions)
     further = [text for text in summary["warnings"] if text not in already_said]
     for line in describe(summary | {"warnings": further}):
         say(line)
-    print(folder / output, folder / REPORT, sep="\n")
+    print(folder / output, folder / REPORT, sep="\n", flush=True)
+    if predictions:
+        say(f"labels for {len(predictions['name'])} new examples are in {folder / PREDICTIONS}")
+    _say_what_next(folder, summary)
+
+
+def _say_what_next(folder: Path, summary: dict[str, Any]) -> None:
+    rows, undecided = summary["rows"], summary["statuses"].get("undecided", 0)
+    say(f"each row's label is in {folder / BEST_LABELS}: {rows - undecided} of {rows} are settled")
+    if undecided:
+        say(f"next, check the undecided rows, worst first: clsp review {shlex.quote(str(folder))}")
+    else:
+        say("next, label new examples with --predict NEW, or get a guarantee with `clsp sample`")
 
 
 def _settings(arguments: argparse.Namespace) -> Settings:
@@ -113,6 +155,7 @@ def _settings(arguments: argparse.Namespace) -> Settings:
 def _make_way(folder: Path, output: str, arguments: argparse.Namespace) -> None:
     """Move old results away now: if this run fails, they must not pass for its own."""
     inputs = [v for k, v in vars(arguments).items() if isinstance(v, Path) and k != "out"]
+    inputs += arguments.corrections or []
     for file in record_files(folder, output):
         if any(path.exists() and file.samefile(path) for path in inputs):
             raise ClspError(f"The results would replace the input {file}. Choose another --out.")

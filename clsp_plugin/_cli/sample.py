@@ -1,11 +1,18 @@
 """Draw the rows to check by eye, for the guarantee of `clsp prune --verified`."""
 
+from __future__ import annotations
+
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from .._core.declaration import share_or_percent
 from .._core.errors import ClspError, say
 from .._core.options import DEFAULT_CONFIDENCE, DEFAULT_MAX_ERROR
 from .input_options import add_input, read_input
+
+if TYPE_CHECKING:
+    from .._formats.source import Source
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,38 +21,66 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--size", type=int, help="how many; more allow more pruning (default: the fewest that do)"
     )
     parser.add_argument(
-        "--max-error", type=float, default=DEFAULT_MAX_ERROR, help="to guarantee" + default
+        "--max-error",
+        type=share_or_percent,
+        default=DEFAULT_MAX_ERROR,
+        help="to guarantee" + default,
     )
-    parser.add_argument("--confidence", type=float, default=DEFAULT_CONFIDENCE, help=default)
+    parser.add_argument(
+        "--confidence", type=share_or_percent, default=DEFAULT_CONFIDENCE, help=default
+    )
     parser.add_argument("--seed", type=int, default=0, help="of the draw" + default)
-    parser.add_argument("--out", type=Path, default=Path("to-verify.csv"), help=default)
+    parser.add_argument(
+        "--top-up", type=Path, metavar="FILE", help="a sample to extend to the rows added since"
+    )
+    parser.add_argument(
+        "--out", type=Path, help="beside it goes a page (default to-verify.csv, or topped-up.csv)"
+    )
     add_input(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from .._formats.verified import write_sample
+    from .._records.labels_file import write_labels
+    from .._records.review_page import write_page
+    from .._records.sample_page import sample_columns, sample_page
     from .._rules.cautions import about_budget
-    from .._rules.guarantee import require_enough, sample_to_verify
 
-    if arguments.out.suffix.lower() != ".csv":
-        raise ClspError(f"--out must name a .csv file, got {arguments.out}.")
-    if arguments.out.exists():
-        raise ClspError(
-            f"{arguments.out} exists, and may hold checked labels. Choose another --out."
-        )
+    out = arguments.out or Path("topped-up.csv" if arguments.top_up else "to-verify.csv")
+    if out.suffix.lower() != ".csv":
+        raise ClspError(f"--out must name a .csv file, got {out}.")
+    if out.exists():
+        raise ClspError(f"{out} exists, and may hold checked labels. Choose another --out.")
     source = read_input(arguments)
-    goal = {"max_error": arguments.max_error, "confidence": arguments.confidence}
-    labelled = source.sets.labelled
-    rows = labelled[
-        sample_to_verify(len(labelled), arguments.size, seed=arguments.seed, **goal)
-    ].tolist()
-    require_enough(len(labelled), len(rows), **goal)
-    write_sample(arguments.out, source, rows)
+    labels = _draw(source, arguments)
+    columns = sample_columns(source, labels)
+    page = sample_page(source, columns, f"{out.stem}-checked.csv")
+    write_labels(out, columns)
+    write_page(out.with_suffix(".html"), page)
     for message in about_budget(arguments.max_error):
         say(f"warning: {message}")
     say(
-        f"fill in 'true label' for all {len(rows)} rows, then prune with --verified "
-        f"{arguments.out} --max-error {arguments.max_error} --confidence {arguments.confidence}"
+        f"fill in 'true label' for all {len(page.cards)} rows, then prune with --verified "
+        f"{out} --max-error {arguments.max_error} --confidence {arguments.confidence}"
     )
-    print(arguments.out)
+    say(f"or click through {out.with_suffix('.html')}, and pass the {page.file_name} that it saves")
+    print(out)
     return 0
+
+
+def _draw(source: Source, arguments: argparse.Namespace) -> dict[int, int | None]:
+    """The rows, with the labels that are known already."""
+    from .._formats.verified import read_sample
+    from .._rules.guarantee import require_enough, sample_to_verify, topped_up
+
+    goal = {"max_error": arguments.max_error, "confidence": arguments.confidence}
+    labelled, size, seed = source.sets.labelled, arguments.size, arguments.seed
+    known: dict[int, int | None] = {}
+    if arguments.top_up:
+        known, covered = read_sample(
+            arguments.top_up, len(source.sets), source.names, source.classes
+        )
+        rows = topped_up(labelled, list(known), covered, size, seed=seed, **goal)
+    else:
+        rows = labelled[sample_to_verify(len(labelled), size, seed=seed, **goal)].tolist()
+    require_enough(len(labelled), len(rows), **goal)
+    return {row: known.get(row) for row in rows}

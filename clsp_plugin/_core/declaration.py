@@ -104,11 +104,19 @@ def as_share(name: str, value: Any) -> float:
     return float(Fraction(str(value)))  # as it was written: a float32's 0.6 is a little more
 
 
+def share_or_percent(text: str) -> float:
+    """From 0.02 or 2%."""
+    number = text.strip().removesuffix("%")
+    return float(number) if number == text.strip() else float(Fraction(number.strip()) / 100)
+
+
 def as_budget(name: str, value: Any) -> float:
+    if isinstance(value, str) and re.fullmatch(r"\d*\.?\d+ ?%", value):
+        value = share_or_percent(value)
     try:
         require_range(name, value, Real, 0, 1)
     except ClspError as error:
-        raise ClspError(f"{error} It is a fraction: for 1%, write 0.01.") from None
+        raise ClspError(f"{error} It is a fraction: for 1%, write 0.01 or 1%.") from None
     return float(value)
 
 
@@ -151,6 +159,12 @@ def as_path(name: str, value: Any) -> Path:
 def as_path_or_data(name: str, value: Any) -> Any:
     """Data is checked later, against the data set."""
     return Path(value) if isinstance(value, str | os.PathLike) else value
+
+
+def as_paths_or_data(name: str, value: Any) -> Any:
+    listed = value if isinstance(value, list | tuple) else [value]
+    are_paths = all(isinstance(one, str | os.PathLike) for one in listed)
+    return tuple(map(Path, listed)) if are_paths else value
 
 
 def as_device(name: str, value: Any) -> str | None:

@@ -3,7 +3,7 @@
 import difflib
 import importlib
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 
@@ -21,7 +21,9 @@ def listing(items: Collection[Any], most: int = 10) -> str:
     return shown if len(items) <= most else f"{shown} and {len(items) - most} more"
 
 
-def name_rows(rows: Collection[Any]) -> str:
+def name_rows(rows: Collection[Any], names: Sequence[str] | None = None) -> str:
+    """By their names, if the user has some."""
+    rows = [repr(names[row]) for row in rows] if names else rows
     return f"row{'' if len(rows) == 1 else 's'} {listing(rows)}"
 
 

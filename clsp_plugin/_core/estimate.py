@@ -68,31 +68,45 @@ class RowGuesses:
     best_probabilities: Floats
     outside_labels: Ints
     outside_probabilities: Floats
+    runner_up_labels: Ints
+    runner_up_probabilities: Floats
 
     @classmethod
     def of(cls, sets: Sets, estimate: Estimate, verified: Verified | None) -> "RowGuesses":
-        best, missing = sets.largest(estimate.probabilities), estimate.missing_probabilities
-        inside, outside = (
-            estimate.probabilities[best] * (1 - missing),
-            estimate.outside_probabilities,
-        )
-        labels = np.where(outside > inside, estimate.outside_labels, sets.labels[best])
+        missing, outside = estimate.missing_probabilities, estimate.outside_probabilities
+        inside = estimate.probabilities * (1 - missing)[sets.rows]
+        first, others = sets.largest(estimate.probabilities), inside.copy()
+        others[first] = -1
+        second = sets.largest(others)
+        labels = np.stack([sets.labels[first], sets.labels[second], estimate.outside_labels])
+        chances = np.stack([inside[first], others[second].clip(min=0), outside])
+        top = np.argsort(-chances, axis=0, kind="stable")[:2]
+        labels, chances = (np.take_along_axis(table, top, axis=0) for table in (labels, chances))
         guesses = cls(
-            missing, labels, np.maximum(inside, outside), estimate.outside_labels, outside
+            missing, labels[0], chances[0], estimate.outside_labels, outside, labels[1], chances[1]
         )
-        return guesses._checked(sets, verified) if verified else guesses
+        return guesses.checked(sets, verified) if verified else guesses
+
+    @classmethod
+    def unknown(cls, sets: Sets) -> "RowGuesses":
+        """Without an estimate, only a set of one gives a label."""
+        is_single, labels = sets.sizes == 1, np.full(len(sets), NO_CLASS)
+        labels[is_single] = sets.labels[is_single[sets.rows]]
+        none, blank = np.full(len(sets), NO_CLASS), np.full(len(sets), np.nan, np.float32)
+        return cls(blank, labels, np.where(is_single, 1, blank), none, blank, none, blank)
 
     @property
     def suspect_rows(self) -> Ints:
         return np.flatnonzero(self.missing_probabilities > 0.5)
 
-    def _checked(self, sets: Sets, verified: Verified) -> "RowGuesses":
+    def checked(self, sets: Sets, verified: Verified) -> "RowGuesses":
         checked = RowGuesses(*(part.copy() for part in vars(self).values()))
         rows, has_class = verified.rows, verified.labels != NO_CLASS
         lacks = ~np.isin(rows, sets.rows[verified.among(sets)])
         checked.missing_probabilities[rows] = lacks
         checked.best_probabilities[rows] = has_class
         checked.outside_probabilities[rows] = lacks & has_class
+        checked.runner_up_probabilities[rows] = 0
         for labels in (checked.best_labels, checked.outside_labels):
             labels[rows[has_class]] = verified.labels[has_class]
         return checked

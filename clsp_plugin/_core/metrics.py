@@ -40,13 +40,13 @@ def score(sets: Sets, kept: Mask, true_labels: Ints) -> Scores:
 
 
 def evaluate(candidates: Any, pruned: Any, true_labels: Any) -> Scores:
-    """Score `pruned` against the `candidates` it came from.
-
-    Both are (n, C) matrices or one list of labels per row. A row that never had its true label
-    does not count towards alpha, and a label that `restore` added counts towards no score.
-    """
+    """For matrices, or lists of class numbers."""
     # Label lists do not say how many classes there are, so each side may widen the other.
-    before = as_sets(candidates, as_sets(pruned, allow_empty=True).shape[1])
+    before = as_sets(
+        candidates,
+        as_sets(pruned, allow_empty=True).shape[1],
+        allow_empty=isinstance(candidates, Sets),
+    )
     after = as_sets(pruned, before.shape[1], allow_empty=True)
     if before.shape != after.shape:
         raise ClspError(f"The sets have shape {before.shape} before and {after.shape} after.")

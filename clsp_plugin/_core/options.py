@@ -46,7 +46,7 @@ class Settings:
     )
     max_error: float = option(
         None,
-        float,
+        checks.share_or_percent,
         "SHARE",
         "true labels that auto may lose (default 0.005); vote only warns beyond it (default 0.02)",
         check=checks.as_budget,
@@ -78,12 +78,22 @@ class Settings:
     )
     confidence: float = option(
         DEFAULT_CONFIDENCE,
-        float,
+        checks.share_or_percent,
         "LEVEL",
         f"of that guarantee (default {DEFAULT_CONFIDENCE})",
         check=checks.as_confidence,
         methods=["auto"],
         needs="verified",
+    )
+    corrections: Any = option(
+        None,
+        Path,
+        "FILE",
+        "labels fixed by hand, as the page of `clsp review` saves them; may be repeated",
+        check=checks.as_paths_or_data,
+        affects_result=False,
+        methods=_PRUNING,
+        repeats=True,
     )
     restore: bool = option(
         False,
@@ -316,6 +326,15 @@ class Settings:
                 found.append(f"The option {name} has no effect beside {declared.replaced_by}.")
         return found
 
+    def files(self) -> list[tuple[str, Path]]:
+        """Those to read, each with its option."""
+        return [
+            (name, one)
+            for name, value in vars(self).items()
+            for one in (value if isinstance(value, tuple) else [value])
+            if isinstance(one, Path) and name != "out"
+        ]
+
     def affecting_the_result(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name, one in OPTIONS.items() if one.affects_result}
 
@@ -330,8 +349,8 @@ OPTIONS = options_of(Settings)
 def _plain(value: Any) -> Any:
     if isinstance(value, str | int | float | None):
         return value
-    if isinstance(value, tuple) and all(isinstance(one, str) for one in value):
-        return list(value)
+    if isinstance(value, tuple) and all(isinstance(one, str | Path) for one in value):
+        return list(map(str, value))
     return str(value) if isinstance(value, Path) else "given"
 
 

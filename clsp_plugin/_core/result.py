@@ -1,21 +1,32 @@
 """What pruning returns."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from html import escape
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from .errors import ClspError
+from . import best_labels
+from .errors import ClspError, import_extra
 from .estimate import Estimate, RowGuesses
 from .inputs import Floats, Ints, Mask, as_sets, read_only
 from .metrics import removed_share
 from .sets import Sets
 from .verified import Verified
+from .voters import Votes
 
 T = TypeVar("T")
+
+
+def label_array(labels: Iterable[Any]) -> Any:
+    """Of numbers or of strings if all are, so that it compares as expected. Else of objects."""
+    labels = list(labels)
+    if all(isinstance(x, str) for x in labels) or all(isinstance(x, int | float) for x in labels):
+        return np.array(labels)
+    return np.fromiter(labels, object, len(labels))
 
 
 def describe_search(route: str, recall: float | None) -> str:
@@ -64,6 +75,36 @@ class PruneResult:
     """The budget, if the method aimed at one."""
     guarantee: Verified | None = None
     """The sample that certifies that budget."""
+    corrections: Verified | None = None
+    cast_votes: Votes | None = None
+    class_labels: Any = None
+    index: Any = None
+    """Of the rows, for `to_frame`."""
+
+    @cached_property
+    def classes(self) -> Any:
+        """(C,): the label that each column and class number stands for."""
+        return label_array(self.class_labels or range(self.before.shape[1]))
+
+    def to_frame(self) -> Any:
+        """The best labels as a pandas DataFrame, with the input's index."""
+        return import_extra("pandas", "all").DataFrame(self.label_columns(), self.index)
+
+    def label_columns(self) -> dict[str, Any]:
+        """For the package: the same as lists and arrays."""
+        guesses, classes = self._guesses, self.classes.tolist()
+        return best_labels.columns(
+            self.before, self.after, guesses, self.statuses, classes, self.cast_votes
+        )
+
+    @cached_property
+    def statuses(self) -> Any:
+        """For the package: each row's, in plain words."""
+        return best_labels.statuses(self.before, self._guesses, self.guarantee, self.corrections)
+
+    @cached_property
+    def _guesses(self) -> RowGuesses:
+        return self.guesses or RowGuesses.unknown(self.after)
 
     @cached_property
     def candidates(self) -> Mask:

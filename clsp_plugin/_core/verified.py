@@ -17,11 +17,16 @@ NO_CLASS = -1
 
 @dataclass(frozen=True, eq=False)
 class Verified:
-    """A random sample of rows, with their true labels."""
+    """A random sample of rows, or corrected ones, with their true labels."""
 
     rows: Ints
     labels: Ints
-    confidence: float
+    confidence: float = 0.0
+    """Of the guarantee that a sample is for."""
+
+    def without(self, rows: Ints) -> "Verified":
+        others = ~np.isin(self.rows, rows)
+        return Verified(self.rows[others], self.labels[others], self.confidence)
 
     def among(self, sets: Sets) -> Mask:
         """Which candidates are checked labels."""
@@ -30,10 +35,10 @@ class Verified:
         return sets.are_true(labels)
 
 
-def as_verified(verified: Any, shape: tuple[int, ...]) -> tuple[Ints, Ints]:
+def as_verified(verified: Any, shape: tuple[int, ...], what: str = "verified") -> tuple[Ints, Ints]:
     """The rows and the labels of a `{row: label}` mapping."""
     if not isinstance(verified, Mapping):
-        raise ClspError("The verified rows must be a mapping, like {row: true label}.")
+        raise ClspError(f"The {what} rows must be a mapping, like {{row: true label}}.")
     pairs = [[getattr(n, "item", lambda n=n: n)() for n in pair] for pair in verified.items()]
     bad = [
         pair[0]
@@ -44,7 +49,7 @@ def as_verified(verified: Any, shape: tuple[int, ...]) -> tuple[Ints, Ints]:
     ]
     if bad:
         raise ClspError(
-            f"Verified rows run from 0 to {shape[0] - 1} and their labels from 0 to "
+            f"{what.title()} rows run from 0 to {shape[0] - 1} and their labels from 0 to "
             f"{shape[1] - 1}, but see {name_rows(bad)}."
         )
     table = np.array(pairs, dtype=np.int64).reshape(-1, 2)

@@ -69,6 +69,10 @@ class Images(Sequence[Pixels]):
     def are_files(self) -> bool:
         return not any(isinstance(content, bytes) for content in self._contents)
 
+    @property
+    def files(self) -> list[str] | None:
+        return [os.path.abspath(str(file)) for file in self._contents] if self.are_files else None  # noqa: PTH100
+
     def decode(self, row: int, side: int | None = None) -> Pixels:
         """One image. With `side`, a big JPEG may come smaller, but with no side below that."""
         return self._decode(self._source[self._rows[row]], row, side)

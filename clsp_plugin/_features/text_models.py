@@ -32,8 +32,8 @@ def zero_shot_towers(name: str) -> tuple[Extractor, Extractor]:
     family, _, model = name.partition(":")
     if family == "hf" and model:
         # SigLIP notices even how an enlarged image was rounded, so its own processor does that.
-        images = _of_transformers("hugging_face.load", model, None, None, True)
-        return images, _of_transformers("text_encoders.load_hf_prompts", model)
+        exact = _of_transformers("hugging_face.load", model, None, None, True)
+        return exact, _of_transformers("text_encoders.load_hf_prompts", model)
     images = factories()["open_clip"](model) if family == "open_clip" and model else None
     if images is None:
         advice = suggest(name, [*_PRESETS, "hf:REPO", "open_clip:ARCH/TAG"])

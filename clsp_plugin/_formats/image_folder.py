@@ -10,10 +10,28 @@ from .._core.errors import ClspError
 from .text import fold
 
 _SAMPLED_NAMES = 50
+# Some that Pillow cannot read too: those are then reported, and not left out in silence.
+_IMAGE_SUFFIXES = "avif bmp gif heic heif jfif jpeg jpg pgm png ppm tif tiff webp"
 
 
 def is_file(path: Path) -> bool:
     return os.path.isfile(path)  # noqa: PTH113 (pathlib raises for a name that is too long)
+
+
+def is_shown(name: str) -> bool:
+    """Not what a notebook or a Mac leaves behind."""
+    return not name.startswith((".", "__"))
+
+
+def images_below(folder: Path) -> list[str]:
+    suffixes = {f".{suffix}" for suffix in _IMAGE_SUFFIXES.split()}
+    return [
+        str(Path(parent, name))
+        for parent, _, names in sorted(os.walk(folder, followlinks=True))
+        if all(map(is_shown, Path(parent).relative_to(folder).parts))
+        for name in sorted(names)
+        if not name.startswith(".") and Path(name).suffix.lower() in suffixes
+    ]
 
 
 def _key(name: str) -> str:

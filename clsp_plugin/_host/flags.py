@@ -46,10 +46,13 @@ def given_options(namespace: argparse.Namespace) -> dict[str, Any]:
     for name in given.keys() & SOURCES:
         (source := SourceName.parse(given[name])).require_present()
         given[name] = str(source)
-    return {
-        name: str(value.expanduser().absolute()) if isinstance(value, Path) else value
-        for name, value in given.items()
-    }
+    return {name: _absolute(value) for name, value in given.items()}
+
+
+def _absolute(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_absolute, value))
+    return str(value.expanduser().absolute()) if isinstance(value, Path) else value
 
 
 def split_flags(arguments: Sequence[str]) -> tuple[dict[str, Any] | None, list[str]]:
@@ -81,9 +84,11 @@ def _takes_value(flag: str) -> bool:
 
 def to_flags(options: Mapping[str, Any]) -> list[str]:
     """The reverse of `split_flags`."""
-    values = {k: ",".join(v) if isinstance(v, list | tuple) else v for k, v in options.items()}
-    return [
-        f"{flag}={values[name]}" if _takes_value(flag) else flag
-        for flag, name in _FLAGS.items()
-        if name in values
-    ]
+    words = []
+    for flag, name in _FLAGS.items():
+        if name in options:
+            value = options[name]
+            values = value if OPTIONS[name].repeats else [value]
+            texts = [",".join(one) if isinstance(one, list | tuple) else one for one in values]
+            words += [f"{flag}={text}" if _takes_value(flag) else flag for text in texts]
+    return words

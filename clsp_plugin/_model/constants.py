@@ -157,3 +157,9 @@ FAVOURITE_SLOPE = 2.4
 # The logs of how many votes the features may be worth, and of the power that flattens them.
 CROWD_RANGES = ((-2.0, 5.0), (-3.0, 1.0))
 MOST_CROWD_ROWS = 2000
+
+# New rows
+
+# With fewer rows, good features can fail to prove themselves. A new row then takes the sets of this
+# many neighbors, and the class frequencies as one more.
+FEW_ROWS, FEW_NEIGHBORS = 100, 5

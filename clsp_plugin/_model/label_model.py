@@ -57,8 +57,12 @@ class LabelModel:
         sets: Sets,
         neighbors: Ints | None = None,
         votes: Votes | None = None,
+        known: Ints | None = None,
     ) -> "LabelModel":
-        """Without `neighbors`, it searches the standardised features exactly."""
+        """Without `neighbors`, it searches the standardised features exactly.
+
+        `known` has a label for each row whose votes do not count, and -1 for the others.
+        """
         self.scaling, self.classifier = Scaling(features), None
         self.estimate = Estimate.blind(sets, votes)
         frequencies = sets.per_class(self.estimate.probabilities) / len(sets)
@@ -71,7 +75,8 @@ class LabelModel:
             labels = np.searchsorted(classes, own.labels).astype(np.int32)
             own = Sets(own.rows, labels, (len(rows), len(classes)))
             own_votes = votes and votes.take(rows).among(classes)
-            vote_model = VoteModel(own_votes, own) if own_votes else None
+            is_known = np.zeros(len(rows), bool) if known is None else known[rows] >= 0
+            vote_model = VoteModel(own_votes, own, is_known) if own_votes else None
             if estimate := self._alternate(own, vote_model):
                 self.estimate = self._for_all_rows(estimate, own)
         return self

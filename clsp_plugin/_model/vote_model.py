@@ -23,8 +23,9 @@ class VoteModel:
     reliabilities: Floats
     """Per group of voters: the share of its votes that come from knowing the class."""
 
-    def __init__(self, votes: Votes, sets: Sets) -> None:
-        """Both are about the training rows."""
+    def __init__(self, votes: Votes, sets: Sets, is_known: Mask) -> None:
+        """All are about the training rows. Where the label is known, it is the whole set."""
+        self._known = np.where(is_known, sets.labels[sets.starts[:-1]], -1)
         self._votes, self._groups, self._repeats = without_copies(votes)
         assert self._votes.voters is not None
         self._voters, self._classes = self._votes.voters, sets.shape[1]
@@ -34,7 +35,7 @@ class VoteModel:
         cells = (self.voted.rows, self._votes.rows), (self.voted.labels, self._votes.labels)
         known, own = (r.astype(np.int64) * self._classes + c for r, c in zip(*cells, strict=True))
         self._place = np.searchsorted(known, own)
-        has_votes = self.voted.sizes[sets.rows] > 0
+        has_votes = ((self.voted.sizes > 0) & ~is_known)[sets.rows]
         self.made_the_sets = bool(sets.among(self.voted)[has_votes].all())
         """If so, a set says no more than its votes, and lacks its label as often as they do."""
 
@@ -50,8 +51,8 @@ class VoteModel:
 
     def likelihood(self, rows: slice | Ints) -> Floats:
         """(rows, C), by the first account, with a mean of 1."""
-        logs = self._log_odds[rows].toarray()
-        return (self._classes * softmax(logs, axis=1) + 1e-12).astype(np.float32)
+        shares = self._unless_known(rows, softmax(self._log_odds[rows].toarray(), axis=1))
+        return (self._classes * shares + 1e-12).astype(np.float32)
 
     def probabilities(self, rows: slice, predicted: Floats) -> Floats:
         """The mean of both accounts, from (rows, copies, C) predictions without the votes."""
@@ -60,7 +61,13 @@ class VoteModel:
         opinions = self._pseudo_votes(predicted) + self._weighted[rows].toarray()[:, None]
         # The roots of Dirichlet shares are nearly normal, with equal variance.
         shared = softmax(constants.FAVOURITE_SLOPE * np.sqrt(opinions), axis=2)
-        return ((independent + shared) / 2 + 1e-20).astype(np.float32)
+        return (self._unless_known(rows, (independent + shared) / 2) + 1e-20).astype(np.float32)
+
+    def _unless_known(self, rows: slice | Ints, probabilities: Floats) -> Floats:
+        lines = np.flatnonzero((known := self._known[rows]) >= 0)
+        probabilities[lines] = 0
+        probabilities[lines, ..., known[lines]] = 1
+        return probabilities
 
     def spread(self, rows: Ints) -> float:
         """Of the log-odds that it adds, as for a table of the classifier."""
@@ -69,15 +76,16 @@ class VoteModel:
     def fit_voters(self, predicted: Floats, prior: Floats) -> None:
         """Judge each vote by the row's other votes, and by `predicted` for each voted label."""
         counts, chance = self._votes.counts, prior[self._votes.labels]
-        totals = np.bincount(self._voters, counts)
+        totals, known = np.bincount(self._voters, counts), self._known[self._votes.rows]
         for _ in range(constants.VOTER_ROUNDS):
             # Rules for one class can only agree with each other, and would all seem right.
             right = np.where(self._is_rule, predicted[self._place], self._held_out(predicted))
+            right = np.where(known >= 0, known == self._votes.labels, right)
             reliabilities = np.full(len(totals), 0.5)
             for _ in range(constants.VOTER_STEPS):
                 knew = reliabilities[self._voters] * right
                 knew = counts * knew / (knew + (1 - reliabilities[self._voters]) * chance)
-                usual = constants.VOTER_PRIOR * knew.sum() / counts.sum()
+                usual = constants.VOTER_PRIOR * self._usual(reliabilities, knew / counts)
                 reliabilities = (np.bincount(self._voters, knew) + usual) / (
                     totals + constants.VOTER_PRIOR
                 )
@@ -86,7 +94,9 @@ class VoteModel:
     def fit_crowd(self, rows: Ints, predicted: Floats) -> None:
         """How many votes the (rows, C) predictions are worth, by the Dirichlet-multinomial."""
         # Whole votes, since fractions of one would pass for agreement with the predictions.
-        counts = self._table(self._votes.counts * self._are_useful())[rows].tocoo()
+        counts = self._table(self._votes.counts * self._are_useful(self.reliabilities))[
+            rows
+        ].tocoo()
         totals = np.ravel(counts.sum(axis=1))
 
         def loss(parameters: Floats) -> float:
@@ -101,11 +111,16 @@ class VoteModel:
 
     def meant_sets(self) -> Sets:
         """The labels that somebody gave who does more than guess."""
-        return self._votes.where(self._are_useful()).as_sets(self.voted.shape)
+        return self._votes.where(self._are_useful(self.reliabilities)).as_sets(self.voted.shape)
 
-    def _are_useful(self) -> Mask:
-        least = min(constants.LEAST_USEFUL, self.reliabilities.max())
-        return self.reliabilities[self._voters] >= least
+    def _are_useful(self, reliabilities: Floats) -> Mask:
+        """Per vote."""
+        return reliabilities[self._voters] >= min(constants.LEAST_USEFUL, reliabilities.max())
+
+    def _usual(self, reliabilities: Floats, per_vote: Floats) -> float:
+        """A mean that voters who only guess do not change."""
+        weights = self._votes.counts * self._are_useful(reliabilities) + 1e-12
+        return float(np.average(per_vote, weights=weights))
 
     def _pseudo_votes(self, predicted: Floats) -> Floats:
         worth, power = np.exp(self._crowd).tolist()
@@ -116,7 +131,7 @@ class VoteModel:
         self.reliabilities, counts = reliabilities, self._votes.counts
         trusted = reliabilities.clip(1e-3, constants.MOST_TRUSTED)
         odds = self._odds(trusted)[self._voters]
-        usual = counts @ trusted[self._voters] / counts.sum()
+        usual = self._usual(reliabilities, trusted[self._voters])
         odds *= min(self._odds(constants.MOST_USUAL) / self._odds(usual), 1)
         self._weights = constants.INDEPENDENCE * odds * self._repeats**constants.COPY_POWER
         self._log_odds = self._table(counts * self._weights)

@@ -1,46 +1,173 @@
-"""The candidates of `prune` and `prune_dataset`, in whichever form their caller has them."""
+"""The candidates of the Python calls, in whichever form their caller has them."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from .._core.errors import ClspError
 from .._core.evidence import of_annotations, of_counts
-from .._core.inputs import class_matrix, to_numpy, voter_matrix
+from .._core.inputs import as_sets, class_matrix, to_numpy, voter_matrix
 from .._core.options import Settings
+from .._core.result import PruneResult
 from .._core.voters import Votes
+from .label_table import LabelTable
+from .named_labels import ClassNumbers, has_names, is_absent, is_frame, label_lists
+
+_VOTES = ("annotations", "counts")
 
 
 @dataclass(frozen=True, eq=False)
 class Labels:
     candidates: Any
+    classes: ClassNumbers | None = None
+    """None if they are only numbered."""
     votes: Votes | None = None
-    """If the sets are theirs. A row may then have none."""
+    """If the sets are theirs."""
+    has_gaps: bool = False
+    """Whether a row may be without a label."""
+    index: Any = None
+    """pandas's."""
+    row_names: list[str] | None = None
+
+    @property
+    def class_names(self) -> list[str] | None:
+        return [str(label) for label in self.classes.classes] if self.classes else None
+
+    def numbered(self, settings: Settings) -> Settings:
+        """With the options that hold labels in class numbers, and in the order of the classes."""
+        classes, changes = self.classes, {}
+        for name in ("verified", "corrections"):
+            if (given := getattr(settings, name)) is not None:
+                count = as_sets(self.candidates, allow_empty=True).shape[1]
+                numbers = classes or ClassNumbers(range(count))
+                is_ours = classes or hasattr(given, "iloc")
+                changes[name] = numbers.checked(given, self.index) if is_ours else given
+        for name in (*_VOTES, "scores"):
+            common_index(self.index, given := getattr(settings, name))
+            if classes and name == "annotations" and _holds_names(given):
+                changes[name] = classes.numbers(given)
+            elif is_frame(given):
+                is_by_class = classes and name != "annotations" and has_names(given.columns)
+                changes[name] = _numbers_of(_in_order(given, classes) if is_by_class else given)
+        return replace(settings, **changes)
+
+    def true_labels(self, given: Any) -> Any:
+        if given is None or not self.classes:
+            return given
+        # A list of tuples is one of labels, where a list of lists is one-hot rows.
+        is_list = isinstance(given, list | tuple) and all(isinstance(x, Hashable) for x in given)
+        return self.classes.numbers(given) if is_list or np.ndim(given) == 1 else given
+
+    def named(self, result: PruneResult) -> PruneResult:
+        labels = self.classes.classes if self.classes else result.class_labels
+        return replace(
+            result, class_labels=labels, index=self.row_names if self.index is None else self.index
+        )
 
 
 def read_labels(
-    candidates: Any, layout: str | None, first_label: int | None, settings: Settings, named: int = 0
+    candidates: Any,
+    examples: Any = None,
+    settings: Settings | None = None,
+    *,
+    layout: str | None = None,
+    first_label: int | None = None,
+    classes: Sequence[Any] | None = None,
 ) -> Labels:
-    """`named` is how many classes have names."""
+    """`examples` only lend their index."""
     if first_label not in (None, 0, 1) or (first_label is not None and layout != "voters"):
         raise ClspError('first_label must be 0 or 1, and needs layout="voters".')
     if layout not in (None, "voters", "columns"):
         raise ClspError(f'layout must be "voters" or "columns", got {layout!r}.')
+    if isinstance(candidates, LabelTable):
+        sets, votes = candidates.source.sets, candidates.source.votes
+        return Labels(sets, ClassNumbers(candidates.classes), votes, True, None, candidates.names)
     if candidates is None:
-        return _of_the_options(settings, named)
-    if layout == "voters":
-        return _of_votes(voter_matrix(candidates, first_label), len(to_numpy(candidates)), named)
-    return Labels(class_matrix(candidates) if layout else candidates)
+        given = [(name, getattr(settings, name, None)) for name in _VOTES]
+        layout, candidates = next((pair for pair in given if pair[1] is not None), (None, None))
+        if candidates is None or isinstance(candidates, Path):
+            raise ClspError("Pass the candidates, or votes as an array in annotations= or counts=.")
+    index = common_index(common_index(None, candidates), examples)
+    labels = _read(candidates, layout, first_label, classes)
+    return replace(labels, index=index, row_names=None if index is None else [*map(str, index)])
 
 
-def _of_the_options(settings: Settings, named: int) -> Labels:
-    table = settings.counts if settings.annotations is None else settings.annotations
-    if table is None or isinstance(table, Path):
-        raise ClspError("Pass the candidates, or votes as an array in annotations= or counts=.")
-    if settings.annotations is not None:
-        return _of_votes(of_annotations(table), len(to_numpy(table)), named)
-    return _of_votes(of_counts(table), *to_numpy(table).shape)
+def _read(
+    given: Any, layout: str | None, first: int | None, listed: Sequence[Any] | None
+) -> Labels:
+    classes = None if listed is None else ClassNumbers(listed)
+    if is_frame(given) and given.shape[1] == 1 and layout is None:
+        given = given.iloc[:, 0]
+    is_table = getattr(given, "ndim", 1) == 2 or layout in ("voters", "annotations")
+    if is_table and _holds_names(given):
+        table = given.to_numpy(object) if is_frame(given) else np.array(given, object)
+        classes = classes or ClassNumbers.of(table.ravel())
+        votes = of_annotations(classes.numbers(table))
+        voters = [*map(str, given.columns)] if is_frame(given) else None
+        return _of_votes(replace(votes, names=voters), len(table), classes)
+    if is_frame(given):
+        if layout not in ("voters", "annotations"):
+            given = _in_order(given, classes) if classes and has_names(given.columns) else given
+            classes = classes or ClassNumbers(given.columns)
+        given = _numbers_of(given)
+
+    if layout in ("voters", "annotations"):
+        votes = voter_matrix(given, first) if layout == "voters" else of_annotations(given)
+        return _of_votes(votes, len(to_numpy(given)), classes)
+    if layout == "counts":
+        return _of_votes(of_counts(given), len(table := to_numpy(given)), classes, table.shape[1])
+    if layout == "columns":
+        return Labels(class_matrix(given), classes)
+    rows = given.tolist() if getattr(given, "ndim", 0) == 1 else given
+    if not isinstance(rows, list | tuple):
+        return Labels(given, classes)
+    has_gaps = hasattr(given, "iloc") and any(map(is_absent, rows))
+    if not has_names(rows):
+        is_series = hasattr(given, "iloc")
+        return Labels(
+            [set(row) for row in label_lists(rows, None)] if is_series else given,
+            classes,
+            has_gaps=has_gaps,
+        )
+    lists = label_lists(rows, listed)
+    classes = classes or ClassNumbers.of(label for row in lists for label in row)
+    return Labels(classes.sets(lists), classes, has_gaps=has_gaps)
 
 
-def _of_votes(votes: Votes, rows: int, classes: int) -> Labels:
-    return Labels(votes.as_sets((rows, max(int(votes.labels.max(initial=0)) + 1, classes))), votes)
+def _holds_names(table: Any) -> bool:
+    if is_frame(table):
+        return has_names(table.select_dtypes(exclude=["number", "bool"]).to_numpy(object))
+    is_objects = getattr(getattr(table, "dtype", None), "kind", None) in ("O", "U")
+    return (is_objects or isinstance(table, list)) and has_names(table)
+
+
+def _numbers_of(frame: Any) -> Any:
+    return frame.to_numpy(float, na_value=np.nan)
+
+
+def _in_order(frame: Any, classes: Any) -> Any:
+    if missing := [label for label in classes.classes if label not in frame.columns]:
+        raise ClspError(f"A DataFrame has no column for the class {missing[0]!r}. Give each one.")
+    return frame[classes.classes]
+
+
+def _of_votes(votes: Votes, rows: int, classes: ClassNumbers | None, least: int = 0) -> Labels:
+    count = max(int(votes.labels.max(initial=0)) + 1, least, len(classes.classes) if classes else 0)
+    return Labels(votes.as_sets((rows, count)), classes, votes, has_gaps=True)
+
+
+def common_index(index: Any, value: Any) -> Any:
+    """Rows go by position, so two indexes that disagree would pair the wrong ones."""
+    if not hasattr(value, "iloc"):
+        return index
+    if index is None or index.equals(value.index) or len(index) != len(value):
+        return value.index if index is None else index
+    if index.is_unique and index.isin(value.index).all():
+        raise ClspError(
+            "Two pandas inputs have the same index in different orders, and rows go by position. "
+            "Align them first, as with other.loc[candidates.index]."
+        )
+    return index

@@ -1,7 +1,5 @@
 """Refuse at once what would otherwise fail only after the data is loaded. Without numpy."""
 
-from pathlib import Path
-
 from .._core.errors import ClspError, say
 from .._core.options import Settings
 from .._features.text_models import zero_shot_towers
@@ -19,8 +17,8 @@ def check_settings(settings: Settings) -> None:
     if settings.zero_shot:
         zero_shot_towers(settings.zero_shot)
     registry.extractor(settings.extractor)
-    for name, path in vars(settings).items():
-        if isinstance(path, Path) and name != "out" and not path.exists():
+    for name, path in settings.files():
+        if not path.exists():
             raise ClspError(f"{path} does not exist. Correct the path given for {name}.")
     if settings.out and (obstacle := obstacle_to_writing(settings.out)):
         raise ClspError(f"Cannot write the record under {obstacle}. Choose another folder.")

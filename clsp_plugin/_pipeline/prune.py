@@ -42,9 +42,10 @@ def prune(
     Args:
         features: a real (n, d) array or tensor.
         candidates: an (n, C) matrix, dense or sparse, whose positive entries are the
-            candidates; or one list of class numbers per row, like `[[0, 2], [1]]`, which may
-            also be a list of such sets, one per annotator. Leave them out to take them from the
-            votes.
+            candidates; or one list of labels per row, like `[[0, 2], [1]]` or `[["cat", "dog"]]`,
+            which may also be a list of such sets, one per annotator; or a pandas Series of sets,
+            or a DataFrame with a column per class or voter; or a `LabelTable`. Leave them out to
+            take them from the votes.
         method: "auto", the default, or "vote", the paper's rule. `k` or `tau` implies "vote".
         max_error: the share of rows that may lose their true label. Default 0.005. "vote" cannot
             aim at it, and only warns beyond it; there the default is 0.02.
@@ -64,19 +65,25 @@ def prune(
             NaN for no vote. "columns" has one per class, whatever its values look like.
         first_label: with "voters", 1 if the classes count from 1 and 0 is no vote. The result
             counts them from 0.
-        options: the other flags by name, such as `device="cuda:1"`.
+        options: the other flags by name, such as `device="cuda:1"` or
+            `corrections={row: label}`.
     """
     options |= {"method": method, "max_error": max_error, "k": k, "tau": tau}
     options |= {"verified": verified, "confidence": confidence, "restore": restore}
     options |= {"annotations": annotations, "counts": counts, "scores": scores}
     settings = to_settings(options | {"search": search, "neighbors": neighbors}, Door.PRUNE)
-    labels = read_labels(candidates, layout, first_label, settings)
-    result = run(
-        TrainingSet(candidates=labels.candidates, features=features),
-        settings,
-        Context(cache=cache_beside(features), allows_gaps=bool(labels.votes), votes=labels.votes),
-        steps=[(BUILT_IN_STEP, builtin.preprocess_candidates)],
-    ).result
+    labels = read_labels(candidates, features, settings, layout=layout, first_label=first_label)
+    context = Context(
+        cache=cache_beside(features),
+        allows_gaps=labels.has_gaps,
+        votes=labels.votes,
+        row_names=labels.row_names,
+    )
+    data = TrainingSet(
+        candidates=labels.candidates, features=features, class_names=labels.class_names
+    )
+    steps = [(BUILT_IN_STEP, builtin.preprocess_candidates)]
+    result = labels.named(run(data, labels.numbered(settings), context, steps=steps).result)
     if result.recall is not None:
         say(describe_search(result.search, result.recall))
     for message in result.warnings:

@@ -56,17 +56,20 @@ def prune_dataset(
     check_settings(settings)
     with undisturbed():
         images, texts, features = examples_in(data)
-        named = 0 if class_names is None else len(class_names)
-        labels = read_labels(candidates, layout, first_label, settings, named)
+        labels = read_labels(
+            candidates, data, settings, layout=layout, first_label=first_label, classes=class_names
+        )
         training_set = TrainingSet(
             candidates=labels.candidates,
             images=images,
             features=features,
-            true_labels=true_labels,
-            class_names=class_names,
+            true_labels=labels.true_labels(true_labels),
+            class_names=labels.class_names,
         )
-        context = Context(allows_gaps=bool(labels.votes), votes=labels.votes, texts=texts)
-        done = run(training_set, settings, context)
+        context = Context(
+            allows_gaps=labels.has_gaps, votes=labels.votes, texts=texts, row_names=labels.row_names
+        )
+        done = run(training_set, labels.numbered(settings), context)
         summary = summarize(done)
         if settings.out is not None:
             save_run(settings.out, done, summary)
@@ -74,5 +77,5 @@ def prune_dataset(
         say(line)
     for message in summary["warnings"]:
         warnings.warn(message, ClspWarning, stacklevel=2)
-    result = replace(done.result, warnings=tuple(summary["warnings"]))
+    result = replace(labels.named(done.result), warnings=tuple(summary["warnings"]))
     return result if return_result else result.candidates

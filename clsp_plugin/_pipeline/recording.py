@@ -1,8 +1,6 @@
 """Save a run: its record and its report."""
 
-import io
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,15 +12,14 @@ from .._core.files import atomic_write
 from .._core.keys import KEY_BYTES
 from .._core.result import PruneResult
 from .._features.images import Images
-from .._records import findings
-from .._records.folders import REPORT, replacing_record
-from .._records.record import Details, Record, write_record
+from .._records import findings, review
+from .._records.folders import BEST_LABELS, PREDICTIONS, REPORT, replacing_record
+from .._records.labels_file import write_labels
+from .._records.pictures import LARGE, SMALL, picture
+from .._records.record import MOST_CHARACTERS, Details, Record, write_record
 from .._records.report import write_report
 from .._records.votes import most_overruled_rows
 from .run import Run
-
-THUMBNAIL_SIDE = 112
-MOST_CHARACTERS = 2000
 
 
 def save_run(
@@ -30,6 +27,7 @@ def save_run(
     run: Run,
     summary: dict[str, Any],
     write_output: Callable[[BinaryIO], None] | None = None,
+    predictions: dict[str, Any] | None = None,
 ) -> None:
     """`write_output` fills the file that the summary names as its "output"."""
     texts = list(run.dataset.texts) if run.dataset.texts else None
@@ -44,6 +42,7 @@ def save_run(
         votes=run.dataset.votes,
     )
     if run.dataset.images is not None:
+        record = replace(record, image_files=run.dataset.images.files)
         record = replace(record, thumbnails=make_thumbnails(record, run.dataset.images))
     keys = run.dataset.feature_source.row_keys()
     row_keys = np.frombuffer(b"".join(keys), np.uint8).reshape(-1, KEY_BYTES) if keys else None
@@ -52,10 +51,19 @@ def save_run(
             if write_output:
                 with atomic_write(draft / summary["output"]) as file:
                     write_output(file)
+            if predictions:
+                write_labels(draft / PREDICTIONS, predictions)
+            write_labels(draft / BEST_LABELS, _best_labels(run))
             write_report(draft / REPORT, record)
             write_record(draft, record, row_keys)
     except OSError as error:
         raise ClspError(f"Cannot write the record to {folder}: {error}. Choose another.") from error
+
+
+def _best_labels(run: Run) -> dict[str, Any]:
+    names, texts = run.context.row_names or range(len(run.dataset)), run.dataset.texts
+    has_texts = texts is not None and list(texts) != names
+    return {"name": names} | run.result.label_columns() | ({"text": texts} if has_texts else {})
 
 
 def _details(result: PruneResult) -> Details | None:
@@ -69,11 +77,14 @@ def _details(result: PruneResult) -> Details | None:
         missing_probabilities=result.guesses.missing_probabilities,
         best_labels=result.guesses.best_labels,
         best_probabilities=result.guesses.best_probabilities,
+        outside_labels=result.guesses.outside_labels,
         votes=result.candidate_votes,
         k=result.k or None,
         neighbors=result.neighbors[:, : findings.SHOWN_NEIGHBORS] if result.k else None,
         reliabilities=result.estimate.reliabilities,
         verified_rows=verified.rows if verified else np.arange(0),
+        corrected_rows=result.corrections.rows if result.corrections else np.arange(0),
+        corrected_labels=result.corrections.labels if result.corrections else None,
         verified_labels=verified.labels if verified else None,
     )
 
@@ -82,10 +93,9 @@ def make_thumbnails(record: Record, images: Images) -> dict[int, bytes]:
     rows = findings.riskiest_rows(record) + findings.most_suspect_rows(record)
     rows += most_overruled_rows(record)
     rows += [near for row in rows for near in findings.example(record, row).neighbors]
-    thumbnails = {}
-    for row in sorted(set(rows)):
-        # Beside ready features, nothing else has needed the image.
-        with suppress(ClspError), io.BytesIO() as jpeg:
-            images.thumbnail(row, THUMBNAIL_SIDE).save(jpeg, "JPEG", quality=85)
-            thumbnails[row] = jpeg.getvalue()
-    return thumbnails
+    sizes = dict.fromkeys(rows, SMALL)
+    if not record.image_files:  # `clsp review` has nowhere else to find them
+        doubtful = review.rows_to_review(record, review.DEFAULT_SIZE)
+        sizes |= {near: SMALL for row in doubtful for near in review.shown_neighbors(record, row)}
+        sizes |= dict.fromkeys(doubtful, LARGE)
+    return {row: jpeg for row in sorted(sizes) if (jpeg := picture(images, row, sizes[row]))}

@@ -15,6 +15,7 @@ from .._plugins.registry import Step, installed
 from .._plugins.steps import StepOutcome, run_step
 from .._rules.presets import paper_setting
 from .assessment import assess, ceiling
+from .corrections import about_the_input, with_corrections
 from .saved_sets import saved_generator, saved_sets
 
 
@@ -69,14 +70,36 @@ def run(
 
     outcomes: list[StepOutcome] = []
     if settings.prunes:
-        dataset.device.require_present()
-        for name, step in steps or installed().steps_of(settings.plugins):
-            before = outcomes[-1].sets if outcomes else dataset.sets
-            outcomes.append(run_step(name, step, dataset, before))
-    result = ceiling(dataset, labels) if settings.method == "truth" else assess(dataset, outcomes)
-    result = replace(result, warnings=(*notes, *result.warnings))
+        result, outcomes = _prune(dataset, steps or installed().steps_of(settings.plugins))
+        notes += dataset.corrections[1]
+    else:
+        result = ceiling(dataset, labels) if settings.method == "truth" else assess(dataset, [])
+    result = replace(
+        result,
+        warnings=(*notes, *result.warnings),
+        cast_votes=dataset.votes,
+        class_labels=dataset.class_names,
+    )
     setting = data.dataset, data.generator
     return Run(dataset, context, outcomes, result, labels, setting, started, time.time() - started)
+
+
+def _prune(
+    dataset: PartialLabelDataset, steps: Sequence[tuple[str, Step]]
+) -> tuple[PruneResult, list[StepOutcome]]:
+    dataset.device.require_present()
+    original, taught = dataset.sets, dataset.taught
+    if taught:
+        dataset = dataset.with_sets(with_corrections(original, taught))
+    outcomes: list[StepOutcome] = []
+    for name, step in steps:
+        outcomes.append(
+            run_step(name, step, dataset, outcomes[-1].sets if outcomes else dataset.sets)
+        )
+    result = assess(dataset, outcomes)
+    if taught and (corrections := dataset.corrections[0]):
+        result = about_the_input(result, original, taught, corrections)
+    return result, outcomes
 
 
 def _class_names(data: TrainingSet) -> Sequence[str] | None:

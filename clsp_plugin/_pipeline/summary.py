@@ -1,6 +1,7 @@
 """A run in figures, for summary.json and for the terminal."""
 
 import platform
+from collections import Counter
 from importlib import metadata
 from typing import Any
 
@@ -60,6 +61,8 @@ def summarize(run: Run, **about_the_caller: Any) -> dict[str, Any]:
         "estimate_reliable": result.reliable if has_estimate else None,
         "guarantee": guarantee
         and {"verified_rows": len(guarantee.rows), "confidence": guarantee.confidence},
+        "corrected_rows": len(result.corrections.rows) if result.corrections else None,
+        "statuses": dict(Counter(result.statuses)),
         "suspect_rows": result.suspect_rows.tolist() if has_estimate else None,
         "f_score": scores.f_score if scores else None,
         "added": result.added_count if restores else None,
@@ -113,7 +116,7 @@ def _version(distribution: str) -> str | None:
 def _about_the_outcome(run: Run, alpha: float) -> list[str]:
     """The warnings that need no estimate."""
     found = []
-    if run.steps and not any(step.removed for step in run.steps):
+    if run.steps and not (any(step.removed for step in run.steps) or run.result.corrections):
         same = "" if run.result.added_count else ": training sees the same sets as without pruning"
         found.append(f"No label was removed{same}.")
     if alpha > tolerated_loss(run.dataset.settings):
@@ -144,6 +147,8 @@ def _about_the_evidence(summary: dict[str, Any]) -> list[str]:
     if texts := summary["texts"]:
         cut = "" if texts["cut_short"] is None else f", {texts['cut_short']} cut short"
         lines.append(f"{summary['rows']} texts, {texts['empty']} empty{cut}")
+    if summary["corrected_rows"] is not None:
+        lines.append(f"{summary['corrected_rows']} rows corrected")
     if len(trust := summary["trust"] or {}) > 1:
         lines.append("trust: " + ", ".join(f"{name} {share:.0%}" for name, share in trust.items()))
     return lines

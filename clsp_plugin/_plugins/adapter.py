@@ -88,8 +88,8 @@ class Outputs:
     test_accuracy: str
     train_accuracy: str | None = None
     loss: str | None = None
-    percent: bool | None = None
-    """False if accuracies run from 0 to 1. By default they decide, unless both could be meant."""
+    percent: bool = True
+    """False if accuracies run from 0 to 1. Among few classes, that is noticed anyway."""
     files: str | None = None
     """A glob pattern, below the run's own output folder."""
     option: str | None = None

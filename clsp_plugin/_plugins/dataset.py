@@ -7,11 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .._core.cache import Cache, DiskCache
 from .._core.device import Device
-from .._core.errors import ClspError
+from .._core.errors import ClspError, name_rows
 from .._core.evidence import of_annotations, of_counts, telling
 from .._core.files import read_array
 from .._core.inputs import Mask, as_sets, read_only, require_length, to_numpy
@@ -153,6 +154,35 @@ class PartialLabelDataset:
         if (table := self.table_of("counts")) is not None:
             return telling(of_counts(table, *self._sets.shape))
         return telling(self._context.votes)
+
+    @cached_property
+    def corrections(self) -> tuple[Verified | None, list[str]]:
+        """The option `corrections`, read and checked, and warnings about it."""
+        if (given := self._settings.corrections) is None:
+            return None, []
+        if not isinstance(given, tuple):
+            return Verified(*as_verified(given, self._sets.shape, "corrected")), []
+        from .._formats.corrections import read_corrections
+
+        return read_corrections(given, self._sets, self.row_names, self._classes)
+
+    @cached_property
+    def taught(self) -> Verified | None:
+        """The corrections that the steps may see. A sample that taught them would prove nothing."""
+        corrections, verified = self.corrections[0], self.verified
+        if corrections is None or verified is None or self._settings.method != "auto":
+            return corrections
+        _, ours, theirs = np.intersect1d(corrections.rows, verified.rows, return_indices=True)
+        if len(rows := corrections.rows[ours][corrections.labels[ours] != verified.labels[theirs]]):
+            raise ClspError(
+                "The corrections and the verified sample disagree in "
+                f"{name_rows(rows, self.row_names)}. Decide which is right, and change the other."
+            )
+        return corrections.without(verified.rows)
+
+    @property
+    def row_names(self) -> list[str] | None:
+        return self._context.row_names
 
     def table_of(self, option: str) -> Any:
         """The value of an option with a row per example, or of its file, in this run's order."""

@@ -4,11 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from .._core import evidence as forms
 from .._core.errors import ClspError
-from .._core.inputs import Floats
+from .._core.inputs import Floats, Ints
 from .._core.keys import digest
 from .._core.options import BUILT_IN_STEP
+from .._core.verified import NO_CLASS
 from .._core.voters import Votes
 from . import zero_shot
 from .dataset import PartialLabelDataset
@@ -20,10 +23,12 @@ class Evidence:
     votes: Votes | None = None
     scores: dict[str, Floats] = field(default_factory=dict)
     """Logits, by their source."""
+    known: Ints | None = None
+    """Per row: its corrected label, which its votes cannot outweigh, or else -1."""
 
     def key(self) -> bytes:
         votes = vars(self.votes).values() if self.votes else ()
-        return digest(*votes, list(self.scores), *self.scores.values())
+        return digest(*votes, self.known, list(self.scores), *self.scores.values())
 
 
 def gather(dataset: PartialLabelDataset) -> Evidence:
@@ -47,7 +52,12 @@ def gather(dataset: PartialLabelDataset) -> Evidence:
         if table is not None:
             what = name if name == "scores" else f"The scores of {name}"
             scores[name] = forms.as_logits(what, table, *dataset.sets.shape)
-    return Evidence(votes, scores)
+    known = None
+    if votes and (taught := dataset.taught):
+        known = np.full(len(dataset), -1)
+        known[taught.rows] = taught.labels
+        votes = votes.where(~np.isin(votes.rows, taught.rows[taught.labels == NO_CLASS]))
+    return Evidence(votes, scores, known)
 
 
 def _given_scores(dataset: PartialLabelDataset) -> Any:

@@ -52,7 +52,7 @@ def result_key(dataset: PartialLabelDataset, evidence: Evidence) -> bytes:
         "neighbors": dataset.given_graph and digest(dataset.given_graph.neighbors),
     }
     values = [one.read_bytes() if isinstance(one, Path) else one for one in options.values()]
-    names = dataset.class_names  # the warnings use them
+    names = dataset.class_names, dataset.row_names  # the warnings use them
     return digest(_data_key(dataset, evidence), neighbors.REVISION, names, list(options), *values)
 
 
@@ -83,12 +83,12 @@ def apply_method(dataset: PartialLabelDataset, evidence: Evidence) -> PruneResul
     )
     warnings = [
         *(
-            cautions.about_sample(sets, estimate, verified, settings)
+            cautions.about_sample(sets, estimate, verified, settings, dataset.row_names)
             if verified
             else cautions.about_estimate(doubts, sets, estimate, risks, settings)
         ),
         *cautions.about_trust(estimate, evidence.scores),
-        *cautions.about_blank_rows(blank),
+        *cautions.about_blank_rows(blank, dataset.row_names),
         *cautions.about_missing_labels(estimate, settings),
         *cautions.about_losses(sets, risks, estimate, settings, names),
     ]
@@ -135,7 +135,9 @@ def _estimate(
         if slot.value is None:
             terms = [*default_terms(), *starmap(Scores, evidence.scores.items())]
             model = label_model.LabelModel(terms, quick=quick, expects_missing=restore)
-            slot.value = model.fit(dataset.features, sets, nearest, evidence.votes).estimate
+            slot.value = model.fit(
+                dataset.features, sets, nearest, evidence.votes, evidence.known
+            ).estimate
         return slot.value
 
 

@@ -35,7 +35,7 @@ def run_step(name: str, step: Step, dataset: PartialLabelDataset, before: Sets) 
         after = as_sets(after, before.shape[1], allow_empty=True)
     except (ValueError, TypeError) as error:
         raise ClspError(f"The plugin {name!r} failed to return sets. {error}") from error
-    if fault := _fault(before, after):
+    if fault := _fault(before, after, dataset.row_names):
         raise ClspError(
             f"The plugin {name!r} {fault}. A step may only remove labels, and must leave one in "
             "every row. Fix it, or leave it out of the run's plugins."
@@ -43,11 +43,11 @@ def run_step(name: str, step: Step, dataset: PartialLabelDataset, before: Sets) 
     return StepOutcome(name, after, len(before.rows) - len(after.rows), result)
 
 
-def _fault(before: Sets, after: Sets) -> str | None:
+def _fault(before: Sets, after: Sets, names: list[str] | None) -> str | None:
     if after.shape != before.shape:
         return f"returned shape {after.shape} for sets of shape {before.shape}"
     if len(rows := np.unique(after.rows[~after.among(before)])):
-        return f"added labels to {name_rows(rows)}"
+        return f"added labels to {name_rows(rows, names)}"
     if len(empty := np.setdiff1d(before.labelled, after.labelled)):
-        return f"emptied {name_rows(empty)}"
+        return f"emptied {name_rows(empty, names)}"
     return None

@@ -151,7 +151,10 @@ class Example(NamedTuple):
     true_label: str | None
     neighbors: list[int]
     text: str | None
-    best_label: str | None
+    looks_like: str | None
+    """The best label, or for a suspect row the likeliest outside its set."""
+    checked: tuple[str, str] | None
+    """Whether it was verified or corrected, and as what."""
 
 
 def example(record: Record, row: int) -> Example:
@@ -161,7 +164,6 @@ def example(record: Record, row: int) -> Example:
     candidates.sort(key=lambda one: (-(one.probability or 0), not one.remains))
     added = record.added.labels[record.added.span(one_row)]
     truth = UNKNOWN if record.true_labels is None else record.true_labels[row]
-    best = details.best_labels if details else None
     return Example(
         row,
         record.row_names[row] if record.row_names else None,
@@ -169,8 +171,26 @@ def example(record: Record, row: int) -> Example:
         None if truth == UNKNOWN else record.class_name(truth),
         [] if details is None or details.neighbors is None else details.neighbors[row].tolist(),
         record.texts[row] if record.texts else None,
-        None if best is None else record.class_name(best[row]),
+        _looks_like(record, details, row) if details else None,
+        _checked(record, details, row) if details else None,
     )
+
+
+def _looks_like(record: Record, details: Details, row: int) -> str | None:
+    is_suspect = (
+        details.missing_probabilities is not None and details.missing_probabilities[row] > 0.5
+    )
+    labels = details.outside_labels if is_suspect else details.best_labels
+    return None if labels is None else record.class_name(labels[row])
+
+
+def _checked(record: Record, details: Details, row: int) -> tuple[str, str] | None:
+    for how in ("corrected", "verified"):
+        rows, labels = getattr(details, f"{how}_rows"), getattr(details, f"{how}_labels")
+        if labels is not None and row in rows:
+            label = labels[rows == row][0]
+            return how, record.class_name(label) if label >= 0 else "no class"
+    return None
 
 
 def _candidate(record: Record, place: int) -> Candidate:

@@ -15,6 +15,9 @@ SUMMARY = "summary.json"
 CANDIDATES = "candidates.npz"
 DETAILS = "evidence.npz"
 REPORT = "report.html"
+BEST_LABELS = "best-labels.csv"
+PREDICTIONS = "predictions.csv"
+REVIEW = "review.html"
 RUNS = Path("clsp-runs")
 # A folder is locked only to rename files. A lock that is held for longer was left by a crash.
 _STALE_SECONDS = 10
@@ -27,7 +30,7 @@ def pruned_name(source: Path) -> str:
 
 def record_files(folder: Path, *outputs: str | None) -> list[Path]:
     """What a new record in this folder would move or replace, given its pruned copy's name."""
-    names = {SUMMARY, CANDIDATES, DETAILS, REPORT, *outputs}
+    names = {SUMMARY, CANDIDATES, DETAILS, REPORT, BEST_LABELS, PREDICTIONS, REVIEW, *outputs}
     with suppress(OSError, ValueError, LookupError, TypeError):
         names.add(Path(json.loads((folder / SUMMARY).read_bytes())["output"]).name)
     return [folder / name for name in names if name and (folder / name).is_file()]

@@ -19,6 +19,8 @@ from .folders import CANDIDATES, DETAILS, SUMMARY
 
 FORMAT_VERSION = 1
 DETAILS_VERSION = 1
+MOST_CHARACTERS = 2000
+"""Of each text."""
 _CAST = ("rows", "labels", "counts", "voters")
 
 
@@ -31,9 +33,11 @@ class Details:
     chances: Floats | None = None
     """That it is true: by the best estimate, and in a second line by the least favourable."""
     missing_probabilities: Floats | None = None
-    """Per row, like the next two."""
+    """Per row, like the next three."""
     best_labels: Ints | None = None
     best_probabilities: Floats | None = None
+    outside_labels: Ints | None = None
+    """The likeliest class outside the set."""
     votes: Ints | None = None
     """Per candidate: how many of `k` neighbors lack it. -1 if an earlier step removed it."""
     k: int | None = None
@@ -44,6 +48,8 @@ class Details:
     verified_rows: Ints = field(default_factory=lambda: np.arange(0))
     verified_labels: Ints | None = None
     """-1 for a row of no class."""
+    corrected_rows: Ints = field(default_factory=lambda: np.arange(0))
+    corrected_labels: Ints | None = None
 
     @property
     def known_chances(self) -> Floats:
@@ -62,9 +68,10 @@ class Record:
     true_labels: Ints | None = None
     row_names: list[str] | None = None
     texts: list[str] | None = None
+    image_files: list[str] | None = None
     votes: Votes | None = None
     thumbnails: dict[int, bytes] = field(default_factory=dict)
-    """JPEG files, of the rows that the report shows."""
+    """JPEG files, of the rows that the report shows. Without `image_files`, also the review's."""
 
     @cached_property
     def kept(self) -> Mask:
@@ -92,6 +99,7 @@ def write_record(folder: Path, record: Record, row_keys: NDArray[np.uint8] | Non
 
     thumbnails = {row: base64.b64encode(jpeg).decode() for row, jpeg in record.thumbnails.items()}
     texts = {"row_names": record.row_names, "texts": record.texts, "thumbnails": thumbnails}
+    texts |= {"image_files": record.image_files}
     text = json.dumps(texts | {"voter_names": record.votes.names if record.votes else None})
     arrays = {"text": np.frombuffer(text.encode(), np.uint8)}
     cast = {f"cast_{name}": getattr(record.votes, name, None) for name in _CAST}
@@ -152,6 +160,7 @@ def _read_details(path: Path, sets: Sets) -> dict[str, Any]:
         "true_labels": true_labels,
         "row_names": text["row_names"],
         "texts": text.get("texts"),
+        "image_files": text.get("image_files"),
         "votes": Votes(*parts) if cast else None,
         "thumbnails": {int(row): base64.b64decode(j) for row, j in text["thumbnails"].items()},
     }

@@ -25,6 +25,7 @@ RARE_ROWS, RARE_SHARE = 50, 0.2
 # Scores seem trained on the sets if their favourite misses fewer of them than this, where guessing
 # would miss at least so many.
 FEWEST_MISSES, MANY_GUESSED_MISSES = 0.002, 100
+UNLIKELY_SAMPLE = 1e-4
 LEAST_TRUST = 0.03
 
 _UNINFORMATIVE = (
@@ -108,28 +109,34 @@ def about_estimate(
 
 
 def about_sample(
-    sets: Sets, estimate: Estimate, verified: Verified, settings: Settings
+    sets: Sets, estimate: Estimate, verified: Verified, settings: Settings, row_names: Names
 ) -> list[str]:
     """The guarantee needs no estimate, but it also holds for data that was mixed up."""
     messages = []
     if not estimate.informative and sets.sizes.max() > 1:
         messages.append(f"Only the checked rows guide this pruning: {_UNINFORMATIVE}.")
+    reach = (np.searchsorted(sets.labelled, verified.rows.max(initial=0)) + 1) / len(sets.labelled)
+    if min(reach, 1) ** len(verified.rows) < UNLIKELY_SAMPLE:
+        messages.append(
+            f"No checked row is among the last {1 - reach:.0%} of the rows, so the sample is "
+            "hardly random, and the guarantee does not cover those. Draw it from all rows."
+        )
     if len(strays := np.setdiff1d(verified.rows, sets.rows[verified.among(sets)])):
         outcome = "" if settings.restore else " Without the option restore, those sets stay wrong."
         messages.append(
             f"{len(strays)} of the {len(verified.rows)} checked labels are not among their "
-            f"candidates: {name_rows(strays)}.{outcome} "
+            f"candidates: {name_rows(strays, row_names)}.{outcome} "
             "If they are many, check that the rows are in the same order."
         )
     return messages
 
 
-def about_blank_rows(rows: Ints) -> list[str]:
+def about_blank_rows(rows: Ints, row_names: Names) -> list[str]:
     if not len(rows):
         return []
     return [
-        f"The features are all zero in {name_rows(rows)}, so those sets were not pruned. "
-        "If their extraction failed, recompute them."
+        f"The features are all zero in {name_rows(rows, row_names)}, so those sets were not "
+        "pruned. If their extraction failed, recompute them."
     ]
 
 

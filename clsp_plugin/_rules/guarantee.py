@@ -6,6 +6,7 @@ losses, so their count is hypergeometric, whatever the data. This is fixed-seque
 exact tests: stop just before the first checked loss that the confidence does not allow.
 """
 
+import math
 from numbers import Integral
 from typing import Any
 
@@ -70,6 +71,18 @@ def sample_to_verify(
     size = rows_needed(rows, max_error, confidence) if size is None else size
     require_range("size", size, Integral, 1, rows)
     return sorted(np.random.default_rng(seed).permutation(rows)[:size].tolist())
+
+
+def topped_up(
+    labelled: Ints, sample: list[int], covered: int, size: int | None, *, seed: int, **goal: float
+) -> list[int]:
+    """Extend a sample of the rows below `covered` to all `labelled` rows, at the same rate."""
+    random, is_new = np.random.default_rng([seed, covered]), labelled >= covered
+    count = math.ceil(len(sample) * is_new.sum() / max(np.count_nonzero(~is_new), 1))
+    rows = [*sample, *random.permutation(labelled[is_new])[:count].tolist()]
+    size = size or rows_needed(len(labelled), above=len(rows) - 1, **goal)
+    others = random.permutation(np.setdiff1d(labelled, rows))
+    return sorted([*rows, *others[: max(size - len(rows), 0)].tolist()])
 
 
 def require_enough(rows: int, checked: int, max_error: float, confidence: float) -> None:

@@ -62,6 +62,14 @@ def test_another_data_set_reaches_the_loss_pruned(checkout, case):
     assert not repo.changed_files()
 
 
+def test_zero_shot_reads_the_class_names_of_pico(checkout):
+    repo = checkout(cases.pico("train.py", "cifar10"))
+    steps = repo.train("--clsp-zero-shot=siglip", "--clsp-extractor=pixels", "--clsp-out=record")
+    assert_loss_read_pruned_sets(steps, repo.folder / "record")
+    summary = read_record(repo.folder / "record")[0]
+    assert summary["trust"]["zero_shot"] > 0.5 and summary["beta"] > 0.2
+
+
 def test_solar_never_caches_pruned_sets(checkout):
     repo = checkout(cases.solar("train.py", "cifar10"))
     repo.train("--clsp-extractor=pixels", "--clsp-tau=1", "--clsp-out=pruned", one_step=True)

@@ -19,7 +19,7 @@ def fingerprints(options: dict[str, Any]) -> dict[str, str]:
         if name in SOURCES:
             paths = SourceName.parse(value).paths
         elif OPTIONS[name].parse is Path or (name == "adapter" and is_file_name(value)):
-            paths = [Path(value)]
+            paths = [*map(Path, value if OPTIONS[name].repeats else [value])]
         else:
             continue
         found[name] = hashlib.sha256(repr([*map(_of_path, paths)]).encode()).hexdigest()[:32]

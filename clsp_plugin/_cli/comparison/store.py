@@ -16,7 +16,7 @@ FORMAT_VERSION = 2
 PLAN = "plan.json"
 CURVES = ("test_accuracy", "train_accuracy", "loss")
 # With at most this many classes, even guessing scores well above 1%.
-FEW_CLASSES = 50
+_FEW_CLASSES = 50
 
 
 @dataclass(frozen=True)
@@ -66,13 +66,17 @@ def read_trials(folder: Path) -> list[Trial]:
 def read_trial(file: Path) -> Trial:
     try:
         trial = Trial(**read_json(file))
-        highest = max(trial.curves["test_accuracy"])
+        is_unscaled = are_fractions(trial.curves, trial.summary.get("classes", 0))
     except (TypeError, KeyError) as error:
         raise ClspError(f"{file} is damaged ({error!r}). Delete it and run again.") from error
     # Version 1 took fractions for percent, unless the adapter said otherwise.
-    if trial.inputs is None and highest <= 1 and trial.summary.get("classes", 0) <= FEW_CLASSES:
+    if trial.inputs is None and is_unscaled:
         return replace(trial, curves=in_percent(trial.curves))
     return trial
+
+
+def are_fractions(curves: dict[str, list[float]], classes: int) -> bool:
+    return classes <= _FEW_CLASSES and max(curves["test_accuracy"]) <= 1
 
 
 def in_percent(curves: dict[str, list[float]]) -> dict[str, list[float]]:

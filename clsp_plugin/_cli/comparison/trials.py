@@ -182,15 +182,11 @@ class Comparison:
                 f"The training in {folder} reported no test accuracy. Let it run until it does, "
                 f"in the form {self.outputs.test_accuracy!r}."
             )
-        percent = self.outputs.percent
-        if percent is None:
-            percent = any(value > 1 for value in curves["test_accuracy"])
-            if not percent and classes > store.FEW_CLASSES:
-                raise ClspError(
-                    f"No accuracy in {folder} is above 1, and with {classes} classes that may be "
-                    "1% or 100%. Say percent=True or percent=False in the adapter's Outputs."
-                )
-        return curves if percent else store.in_percent(curves)
+        if not self.outputs.percent or store.are_fractions(curves, classes):
+            return store.in_percent(curves)
+        if max(curves["test_accuracy"]) <= 1:
+            say("warning: No accuracy is above 1. For fractions, the adapter needs percent=False.")
+        return curves
 
 
 def _mirror(source: Path, target: Path, leave_out: str) -> None:

@@ -1,0 +1,67 @@
+"""What the tables of verified rows and of corrections share: which row, and which class."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from .._core.errors import ClspError
+from .._core.sets import Sets
+from .._core.verified import NO_CLASS
+from .classes import Classes
+from .tables import headings
+from .tables.table import Table
+from .text import as_number, fold, plain, undefused
+
+TRUE, CORRECTED = "true label", "corrected label"
+NONE_OF_THEM = ("none", "(no class)")
+"""The second is for data with a class called none."""
+
+
+def set_text(sets: Sets, row: int, class_names: Sequence[str]) -> str:
+    return "; ".join(class_names[label] for label in sets.labels[sets.span(slice(row, row + 1))])
+
+
+def as_classes(table: Table, column: int, classes: Classes) -> dict[int, int]:
+    """By line, for those that are filled in."""
+    labels = [undefused(text) for text in table.texts(column)]
+    named = [
+        x for x in labels if x and (fold(x) not in NONE_OF_THEM or classes.named(x) is not None)
+    ]
+    places = classes.places(dict.fromkeys(named), lambda x: table.at([labels.index(x)]))
+    return {line: places.get(label, NO_CLASS) for line, label in enumerate(labels) if label}
+
+
+def rows_by_name(table: Table, names: list[str] | None) -> list[int | str] | None:
+    """For each line its row, or else its name. None unless names tell the rows apart."""
+    column = table.find(None, headings.NAMES)
+    exact = {plain(name): row for row, name in enumerate(names or ())}
+    if column is None or not names or len(exact) < len(names):
+        return None
+    keys = Counter(map(_name_key, names))
+    loose = {key: row for row, name in enumerate(names) if keys[key := _name_key(name)] == 1}
+    return [
+        exact.get(plain(text), loose.get(_name_key(text), text))
+        for text in map(undefused, table.texts(column))
+    ]
+
+
+def row_numbers(table: Table, names: list[str] | None) -> list[int]:
+    """-1 where it is no number, or the row has another name."""
+    column, name_column = table.find(None, headings.ROW), table.find(None, headings.NAMES)
+    if column is None and not names:
+        column = name_column  # as in the best labels of rows that have no names
+    if column is None:
+        raise ClspError(f"{table.path} needs a column 'row', as `clsp sample` writes it.")
+    numbers = [as_number(text) for text in table.texts(column)]
+    rows = [int(n) if n is not None and n % 1 == 0 else -1 for n in numbers]
+    if not names or name_column is None:
+        return rows
+    return [
+        row if 0 <= row < len(names) and _name_key(names[row]) == _name_key(undefused(text)) else -1
+        for row, text in zip(rows, table.texts(name_column), strict=True)
+    ]
+
+
+def _name_key(name: str) -> str | float:
+    """A spreadsheet turns the name 007 into 7."""
+    number = as_number(name)
+    return plain(name) if number is None else number

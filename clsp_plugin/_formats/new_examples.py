@@ -1,0 +1,64 @@
+"""The examples of --predict: a folder of photos, or a file without labels."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .._core.errors import ClspError
+from . import arrays, tables
+from .arrays import bundle as known
+from .from_arrays import load_features
+from .image_folder import find_folder, image_paths, images_below
+from .numbers import read_vectors
+from .options import ReadOptions
+from .reading import require_format
+from .roles import feature_columns, name_column, text_column
+
+
+@dataclass(frozen=True, eq=False)
+class NewExamples:
+    """Each kind that the input holds."""
+
+    names: list[str] | None = None
+    images: Any = None
+    texts: list[str] | None = None
+    features: Any = None
+
+
+def read_new(path: Path, options: ReadOptions) -> NewExamples:
+    """Columns go by the names that `options` give them in the training data."""
+    if path.is_dir():
+        if not (files := images_below(path)):
+            raise ClspError(f"There are no images in {path}. Name a folder of photos, or a table.")
+        return NewExamples([Path(file).relative_to(path).as_posix() for file in files], files)
+    require_format(path, tables.READERS, arrays.READERS)
+    if path.suffix.lower() in arrays.READERS:
+        return _of_arrays(arrays.read_bundle(path), options)
+    table = tables.read_table(path, ReadOptions(encoding=options.encoding, text_in=options.text_in))
+    has_names = options.names_in and table.find(None, [options.names_in]) is not None
+    name = name_column(table, options.names_in if has_names else None)
+    names, text = None if name is None else table.texts(name), text_column(table, options.text_in)
+    columns, rows = feature_columns(table, options.features_in), range(len(table.lines))
+    folder = names and (find_folder(path, names) or options.images)
+    return NewExamples(
+        names,
+        image_paths(folder, names) if names and folder and folder.is_dir() else None,
+        None if text is None else table.texts(text),
+        read_vectors(table, columns, rows) if columns else None,
+    )
+
+
+def _of_arrays(bundle: known.Bundle, options: ReadOptions) -> NewExamples:
+    if list(bundle.names) == [known.ONLY]:
+        array = bundle.load(known.ONLY)
+        return NewExamples(features=array) if array.ndim == 2 else NewExamples(images=array)
+    images, features = (
+        bundle.find(None, known.IMAGES),
+        bundle.find(options.features_in, known.FEATURES),
+    )
+    return NewExamples(
+        bundle.texts(bundle.find(None, known.NAMES)),
+        bundle.load(images) if images else None,
+        bundle.texts(bundle.find(options.text_in, known.TEXTS)),
+        load_features(bundle, features) if features else None,
+    )

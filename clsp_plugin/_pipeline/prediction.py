@@ -1,0 +1,70 @@
+"""Labels for new examples, from what a run has learnt."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._core.errors import ClspError
+from .._core.estimate import FEATURES, VOTES
+from .._core.inputs import as_features
+from .._features.images import Images
+from .._formats.new_examples import NewExamples
+from .._model.predictor import Predictor
+from .corrections import with_corrections
+from .examples import Examples
+from .extract_features import features_of
+from .run import Run
+
+
+def like_the_input(new: NewExamples, path: Path, features: Any, has_images: bool) -> Examples:
+    """Its examples of the kind that the run learns from. Called before any slow work."""
+    kind = "features" if features is not None else "images" if has_images else "texts"
+    if (found := getattr(new, kind)) is None:
+        fix = " Leave the ready features out, so that both are extracted alike." * (
+            kind == "features"
+        )
+        raise ClspError(f"The run learns from {kind}, and found none in {path}.{fix}")
+    if kind == "features" and found.shape[1] != features.shape[1]:
+        raise ClspError(
+            f"{path} has {found.shape[1]} features a row, and the input {features.shape[1]}. "
+            "Extract both in the same way."
+        )
+    if kind == "images":
+        _ = Images(found).keys  # lists every missing file
+    return Examples(**{kind: found})
+
+
+def predict(
+    run: Run, examples: Examples, names: list[str] | None
+) -> tuple[dict[str, Sequence[Any]], list[str]]:
+    """The columns of predictions.csv, and warnings."""
+    dataset, result = run.dataset, run.result
+    if examples.features is None:
+        features = features_of(examples, dataset.settings)
+    else:
+        features = as_features(examples.features, len(examples.features))
+    # New rows have no scores, so what those said can only be passed on through the pruned sets.
+    sets = result.after if result.trust.keys() - {FEATURES, VOTES} else result.before
+    fixed = [one for one in (result.guarantee, result.corrections) if one]
+    known = np.full(len(sets), -1)
+    for checked in fixed:
+        sets, known[checked.rows] = with_corrections(sets, checked), checked.labels
+    is_own_search = result.method == "auto" and result.k > 0
+    predictor = Predictor().fit(
+        dataset.features, sets, dataset.votes, known, result.neighbors if is_own_search else None
+    )
+    table = predictor.predict_proba(features)
+    order = np.argsort(-table, axis=1, kind="stable")[:, :2]
+    top, classes = np.take_along_axis(table, order, axis=1), result.classes
+    columns: dict[str, Any] = {
+        "name": names or range(len(table)),
+        "label": classes[order[:, 0]],
+        "probability": top[:, 0],
+        "runner_up": classes[order[:, -1]],
+        "runner_up_probability": top[:, -1],
+    }
+    warning = "The features could not be shown to predict the labels, so distrust the predictions."
+    texts = {} if examples.texts is None else {"text": examples.texts}
+    return columns | texts, [] if predictor.has_learnt else [warning]
