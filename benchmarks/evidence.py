@@ -8,7 +8,7 @@ The part `voters` needs `pip install crowd-kit cleanlab`, and downloads MiniLM.
 import argparse
 import csv
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -219,11 +219,12 @@ def rules(folder: Path) -> Rows:
             } | missed(lead=min(leads) >= -1)
 
 
-def main() -> int:
-    parts = {part.__name__: part for part in (names, voters, hostile, rules)}
-    parser = argparse.ArgumentParser(description=__doc__)
+def print_part(description: str, *functions: Callable[[Path], Rows]) -> int:
+    """The table of the one that the command line names, and an exit status."""
+    parts = {part.__name__: part for part in functions}
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the folder of benchmark features and cases")
-    parser.add_argument("part", nargs="?", choices=parts, default="names")
+    parser.add_argument("part", nargs="?", choices=parts, default=next(iter(parts)))
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     rows = list(parts[options.part](options.data))
@@ -232,4 +233,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(print_part(__doc__, names, voters, hostile, rules))

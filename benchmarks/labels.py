@@ -5,24 +5,21 @@ python benchmarks/labels.py DATA [calibration | review | classifier | page]
 The part `page` needs playwright and a chromium on the path.
 """
 
-import argparse
 import csv
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from cases import load, missed
-from evidence import Rows, crowds
+from evidence import Rows, crowds, print_part
 from PIL import Image
 from sklearn.model_selection import KFold, cross_val_predict
-from tabulate import tabulate
 
 from clsp_plugin import PartialLabelClassifier, PruneResult, prune, prune_dataset
 from clsp_plugin._records.record import read_record
@@ -143,17 +140,5 @@ def page(folder: Path) -> Rows:
     )
 
 
-def main() -> int:
-    parts = {part.__name__: part for part in (calibration, review, classifier, page)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of benchmark features and cases")
-    parser.add_argument("part", nargs="?", choices=parts, default="calibration")
-    options = parser.parse_args()
-    warnings.simplefilter("ignore")
-    rows = list(parts[options.part](options.data))
-    print(tabulate(rows, "keys", "github", disable_numparse=True))
-    return int(any(row["missed"] for row in rows))
-
-
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(print_part(__doc__, calibration, review, classifier, page))

@@ -44,7 +44,7 @@ def read_vectors(table: Table, columns: Sequence[int], rows: Sequence[int]) -> F
             if number is None or not np.isfinite(number):
                 heading = table.header[columns[index if len(columns) > 1 else 0]]
                 raise ClspError(
-                    f"The feature {heading!r} in {table.at([rows[place]])} is {text[:40]!r}. Write "
+                    f"Column {heading!r} in {table.at([rows[place]])} is {text[:40]!r}. Write "
                     "a plain number, with no thousands separators and one kind of decimal mark."
                 )
             features[place, index] = number

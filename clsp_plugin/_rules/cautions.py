@@ -144,8 +144,9 @@ def about_missing_labels(estimate: Estimate, settings: Settings) -> list[str]:
     if estimate.missing_share > MANY_MISFITS:
         advice = "" if settings.restore else " The option restore adds likely ones."
         if VOTES in estimate.trust:
+            # Votes alone cannot show whether the voters share their mistakes.
             return [
-                f"In about {estimate.missing_share:.0%} of the rows, no vote seems right.{advice}"
+                f"Up to {estimate.missing_share:.0%} of the rows may lack a right vote.{advice}"
             ]
         return [
             f"About {estimate.missing_share:.0%} of the sets do not fit their features, and seem "
