@@ -198,3 +198,53 @@ def test_new_rows_get_labels_from_the_same_columns(clsp):
     assert "has 4 features a row" in clsp("prune sheet.csv --predict narrow.npy", ok=False)
     clsp("prune sheet.csv --out out")
     assert not Path("out/predictions.csv").exists()
+
+
+def test_new_features_are_matched_by_their_headings(clsp):
+    words, sets = list("abcdefghijklmnop"), [";".join(CLASSES[own]) for own in SETS]
+    save("own.csv", ["candidates", *words], [[sets[row], *FEATURES[row]] for row in range(200)])
+    save("same.csv", words, FEATURES[200:])
+    save("reversed.csv", words[::-1], FEATURES[200:, ::-1])
+    for name in ("same", "reversed"):
+        clsp(f"prune own.csv --features-in a:p --predict {name}.csv --out {name}")
+    assert load("same/predictions.csv") == load("reversed/predictions.csv")
+    save("shifted.csv", [f"f{i + 1}" for i in range(16)], FEATURES[200:])
+    assert "lacks the feature columns f0" in clsp("prune sheet.csv --predict shifted.csv", ok=False)
+
+
+def test_the_models_own_labels_never_pass_for_corrections(clsp):
+    save("cut.csv", ["name", "label", "checked"], [[NAMES[0], "cat", "dog"]])
+    assert "no column 'corrected label'" in clsp("prune sheet.csv --corrections cut.csv", ok=False)
+    save("two.csv", ["name", "label"], [[NAMES[0], "dog"], [NAMES[1], "none"]])
+    assert "2 rows corrected" in clsp("prune sheet.csv --corrections two.csv --out out")
+    assert "Best label: no class" in clsp(f"explain out {NAMES[1]}")
+
+
+def test_answers_for_rows_without_names_are_refused_once_the_rows_have_moved(clsp):
+    def save_without_names(rows):
+        lines = [[";".join(CLASSES[SETS[row]]), *FEATURES[row]] for row in rows]
+        save("bare.csv", ["candidates", *(f"f{i}" for i in range(16))], lines)
+
+    save_without_names(range(200))
+    clsp("prune bare.csv --out out")
+    clsp("sample bare.csv --max-error 5%")
+    files = {"out/best-labels.csv": "corrected label", "to-verify.csv": "true label"}
+    for file, column in files.items():
+        lines = [x | {column: spelt(LABELS[int(x.get("row") or x["name"])])} for x in load(file)]
+        save(Path(file).name, lines[0], [line.values() for line in lines])
+    options = "--corrections best-labels.csv", "--verified to-verify.csv --max-error 5%"
+    for option in options:
+        clsp(f"prune bare.csv {option}")
+    save_without_names(range(199, -1, -1))
+    for option in options:
+        assert "back in its earlier order" in clsp(f"prune bare.csv {option}", ok=False)
+
+
+def test_a_table_of_annotations_holds_labels_as_the_input_spells_them(clsp):
+    votes = np.c_[LABELS, SETS.argmax(axis=1), np.where(np.arange(260) % 3, LABELS, -1)][:200]
+    words = np.append(CLASSES, "")[votes]
+    save("votes.csv", ["id", "x", "y", "z"], [[NAMES[r], *words[r]] for r in range(199, -1, -1)])
+    np.save("votes.npy", votes)
+    for kind in ("csv", "npy"):
+        assert "trust: " in clsp(f"prune sheet.csv --annotations votes.{kind} --out {kind}")
+    assert load("csv/best-labels.csv") == load("npy/best-labels.csv")

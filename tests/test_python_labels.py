@@ -145,3 +145,28 @@ def test_the_classifier_reaches_its_target_on_lost(shared_data):
     data, folds = load(shared_data, "lost"), KFold(5, shuffle=True, random_state=0)
     guesses = cross_val_predict(PartialLabelClassifier(), data.features, data.candidates, cv=folds)
     assert np.mean(guesses == data.labels) >= 0.79
+
+
+def test_rows_in_another_order_are_refused_beside_single_labels_and_a_file(pd, tmp_path):
+    index = [f"r{row}" for row in range(200)]
+    features = pd.DataFrame(FEATURES, index)
+    with pytest.raises(ClspError, match="different orders"):
+        PartialLabelClassifier().fit(features, pd.Series(LABELS, index)[::-1])
+    pd.DataFrame({"id": index, "labels": map(";".join, LISTS)}).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    table, scores = read_table(tmp_path / "a.csv"), pd.DataFrame(np.eye(5)[LABELS], index)
+    for given, options in ((features[::-1], {}), (features, {"scores": scores[::-1]})):
+        with pytest.raises(ClspError, match="different orders"):
+            prune(given, table, **options)
+    for corrections in ({"r3": "bee"}, {3: "bee"}, pd.Series({"r2": None, "r3": "bee"})):
+        found = prune(features, table, corrections=corrections).to_frame()
+        assert found["label"][found["status"] == "corrected"].to_dict() == {"r3": "bee"}
+
+
+def test_a_corrected_row_that_could_be_a_position_or_an_index_is_refused(pd):
+    sets = pd.Series(LISTS, range(1, 201))
+    with pytest.raises(ClspError, match="Pass a Series"):
+        prune(FEATURES, sets, corrections={3: "bee"})
+    found = prune(FEATURES, sets, corrections=pd.Series({3: "bee"})).to_frame()
+    assert found["status"][3] == "corrected"

@@ -77,8 +77,9 @@ def _best_guess(record: Record, details: Details, row: int) -> str:
     if not (known := [part[row] for part in parts if part is not None]):
         return ""
     label, probability, missing = known
+    best = f"{printable(record.class_name(int(label)))} ({probability:.1%})"
     return (
-        f"Best label: {printable(record.class_name(int(label)))} ({probability:.1%}). "
+        f"Best label: {best if probability else 'no class'}. "
         f"The chance that the set lacks its true label is {missing:.1%}."
     )
 

@@ -76,7 +76,7 @@ def _prune(arguments: argparse.Namespace) -> None:
         and has_raw
         and not (arguments.features or arguments.features_in)
     ):
-        source.features = None
+        source.features = source.feature_headings = None
     if source.features is None and not has_raw:
         raise ClspError(
             f"Found neither features nor images for {arguments.input}. Give a folder with "
@@ -91,7 +91,7 @@ def _prune(arguments: argparse.Namespace) -> None:
         )
 
     if arguments.predict:
-        new = read_new(arguments.predict, read_options(arguments))
+        new = read_new(arguments.predict, read_options(arguments), source.feature_headings)
         examples = like_the_input(
             new, arguments.predict, source.features, source.images is not None
         )

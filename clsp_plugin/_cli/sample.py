@@ -76,9 +76,7 @@ def _draw(source: Source, arguments: argparse.Namespace) -> dict[int, int | None
     labelled, size, seed = source.sets.labelled, arguments.size, arguments.seed
     known: dict[int, int | None] = {}
     if arguments.top_up:
-        known, covered = read_sample(
-            arguments.top_up, len(source.sets), source.names, source.classes
-        )
+        known, covered = read_sample(arguments.top_up, source.sets, source.names, source.classes)
         rows = topped_up(labelled, list(known), covered, size, seed=seed, **goal)
     else:
         rows = labelled[sample_to_verify(len(labelled), size, seed=seed, **goal)].tolist()

@@ -24,7 +24,8 @@ class Scores:
 
 def removed_share(sets: Sets, kept: Mask) -> float:
     """Beta, which needs no true labels."""
-    return int(np.count_nonzero(~kept)) / max(len(kept) - len(sets.labelled), 1)
+    # A row that is corrected to a label outside its set loses more than its surplus.
+    return min(int(np.count_nonzero(~kept)) / max(len(kept) - len(sets.labelled), 1), 1.0)
 
 
 def scored_rows(sets: Sets, true_labels: Ints) -> int:

@@ -61,6 +61,37 @@ def row_numbers(table: Table, names: list[str] | None) -> list[int]:
     ]
 
 
+def require_same_sets(table: Table, rows: Sequence[int], sets: Sets, classes: Classes) -> None:
+    """Without names, only its set can show that a row is still where it was.
+
+    One misfit condemns the table, since other rows that have moved will fit by chance.
+    """
+    listed, removed = (table.find(None, [heading]) for heading in ("candidates", "removed"))
+    if listed is None:
+        return
+
+    def labels(text: str) -> set[int | str]:
+        parts = filter(None, map(str.strip, undefused(text).split(";")))
+        return {fold(x) if (place := classes.named(x)) is None else place for x in parts}
+
+    def fits(row: int, kept: str, gone: str | None) -> bool:
+        own = labels(set_text(sets, row, classes.names))
+        if gone is None:
+            return own == labels(kept)
+        # Best labels list the set after pruning, to which one label may have been added.
+        both = labels(kept) | labels(gone)
+        return labels(gone) <= own <= both and len(both - own) <= 1
+
+    gone = [None] * len(rows) if removed is None else table.texts(removed)
+    lines = enumerate(zip(rows, table.texts(listed), gone, strict=True))
+    if moved := [line for line, cells in lines if 0 <= cells[0] < len(sets) and not fits(*cells)]:
+        raise ClspError(
+            f"The candidates in {table.at(moved)} are not those of the input's rows, which have no "
+            "names to be found by. Put the input back in its earlier order. If you have only "
+            f"changed its labels, delete the column 'candidates' from {table.path.name}."
+        )
+
+
 def _name_key(name: str) -> str | float:
     """A spreadsheet turns the name 007 into 7."""
     number = as_number(name)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import ClspError, listing
+from .._core.voters import NO_VOTE
 from . import arrays, tables
 from .arrays import bundle as known
 from .classes import Classes
@@ -14,17 +15,20 @@ from .numbers import read_vectors
 from .options import ReadOptions
 from .reading import require_format
 from .roles import name_column
+from .tables.table import Table
+from .text import DASHES, MISSING, undefused
 
 
 def read_class_table(
-    path: Path, array: str, classes: Classes | None, row_names: Sequence[str] | None
+    path: Path, array: str, classes: Classes, row_names: Sequence[str] | None
 ) -> tuple[Any, bool]:
     """The table, and whether its rows were matched by name.
 
     It is in the order of `classes` and `row_names`, wherever the file names its own.
-    `array` is its name in a file that has several. Without `classes` the columns stay as they are.
+    `array` is its name in a file that has several. Annotations have a column per voter instead.
     """
     require_format(path, tables.READERS, arrays.READERS)
+    are_votes = array == known.ANNOTATIONS
     if path.suffix.lower() in arrays.READERS:
         bundle = arrays.read_bundle(path)
         only = bundle.names[0] if len(bundle.names) == 1 else None
@@ -35,16 +39,27 @@ def read_class_table(
         table = tables.read_table(path, ReadOptions())
         name = name_column(table, None)
         columns = [column for column in range(len(table.header)) if column != name]
-        named = [c for c in columns if classes and classes.named(table.header[c]) is not None]
-        columns = named if classes and len(named) == len(classes.names) else columns
+        named = [c for c in columns if classes.named(table.header[c]) is not None]
+        columns = named if not are_votes and len(named) == len(classes.names) else columns
         headings = [table.header[column] for column in columns]
-        values = read_vectors(table, columns, range(len(table.lines)))
+        rows = range(len(table.lines))
+        values = (
+            _votes(table, columns, classes) if are_votes else read_vectors(table, columns, rows)
+        )
         names = None if name is None else table.texts(name)
-    if classes and headings and values.ndim == 2 and values.shape[1] == len(headings):
+    if not are_votes and headings and values.ndim == 2 and values.shape[1] == len(headings):
         values = values[:, _places(path, headings, classes)]
     if names and row_names:
         return values[_rows(path, names, row_names)], True
     return values, False
+
+
+def _votes(table: Table, columns: list[int], classes: Classes) -> Any:
+    cells = [[*map(undefused, table.texts(column))] for column in columns]
+    lines = {text: line for voter in cells for line, text in enumerate(voter)}
+    absent = {text for text in ("", "-1", "-1.0", *MISSING, *DASHES) if classes.named(text) is None}
+    places = classes.places([x for x in lines if x not in absent], lambda x: table.at([lines[x]]))
+    return np.array([[places.get(text, NO_VOTE) for text in voter] for voter in cells]).T
 
 
 def _is_number(heading: str) -> bool:

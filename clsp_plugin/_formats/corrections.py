@@ -10,13 +10,14 @@ from .._core.errors import ClspError, listing
 from .._core.sets import Sets
 from .._core.verified import Verified
 from . import tables
-from .checked_rows import CORRECTED, as_classes, row_numbers, rows_by_name, set_text
+from .checked_rows import CORRECTED, as_classes, require_same_sets, row_numbers, rows_by_name
 from .classes import Classes
 from .options import ReadOptions
 from .reading import require_format
 from .tables import headings
 from .tables.table import Table
-from .text import fold, undefused
+
+_HEADINGS = (CORRECTED, "corrected labels", "corrected", "correction", "correct label")
 
 
 def read_corrections(
@@ -58,9 +59,10 @@ def read_corrections(
 
 
 def _label_column(table: Table) -> int:
-    # In a copy of best-labels.csv, the column "label" is the model's own.
-    is_ours = table.find(None, ["probability"]) is not None
-    column = table.find(None, (CORRECTED, "correction", *(() if is_ours else headings.TRUE)))
+    column = table.find(None, (*_HEADINGS, *headings.CERTAINLY_TRUE))
+    # Beside other columns, "label" may be the model's own, as in a copy of best-labels.csv.
+    if column is None and len(table.header) == 2:
+        column = table.find(None, headings.TRUE)
     if column is None:
         raise ClspError(
             f"{table.path} has no column {CORRECTED!r}. Add one, filled in for the rows that you "
@@ -73,13 +75,5 @@ def _rows(table: Table, sets: Sets, names: list[str] | None, classes: Classes) -
     """For each line its row, or else what the line calls it."""
     if (found := rows_by_name(table, names)) is not None:
         return found
-    # Without names, only its set can show that a row is still where it was.
-    column = table.find(None, ["candidates"]) if table.find(None, ["removed"]) is None else None
-    listed = None if column is None else [fold(undefused(text)) for text in table.texts(column)]
-    return [
-        row
-        if 0 <= row < len(sets)
-        and (not listed or listed[line] == fold(set_text(sets, row, classes.names)))
-        else f"row {row}"
-        for line, row in enumerate(row_numbers(table, names))
-    ]
+    require_same_sets(table, rows := row_numbers(table, names), sets, classes)
+    return [row if 0 <= row < len(sets) else f"row {row}" for row in rows]

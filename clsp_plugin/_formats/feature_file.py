@@ -63,6 +63,7 @@ def read_feature_table(path: Path, options: ReadOptions, source: Source) -> tupl
     if not columns:
         raise ClspError(f"Found no features in {path}. Name their columns with --features-in.")
     rows = list(range(len(table.lines))) if rows is None else rows
+    source.feature_headings = table.named(columns)
     return read_vectors(table, columns, rows), _by(used, named_in)
 
 

@@ -65,6 +65,7 @@ def from_table(table: Table, options: ReadOptions, listed: list[str] | None) -> 
         source.found.append(f"texts in {table.span([roles.text])}")
     if roles.features:
         source.features = read_vectors(table, roles.features, rows)
+        source.feature_headings = table.named(roles.features)
         source.found.append(f"{source.features.shape[1]} features in {table.span(roles.features)}")
     if layout.sets.sizes.max() == 1 and len(roles.candidates) == 1 and not options.layout:
         source.if_single = lambda: _other_readings(table, roles, options)

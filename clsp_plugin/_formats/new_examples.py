@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .._core.errors import ClspError
+from .._core.errors import ClspError, listing
 from . import arrays, tables
 from .arrays import bundle as known
 from .from_arrays import load_features
@@ -13,6 +13,8 @@ from .numbers import read_vectors
 from .options import ReadOptions
 from .reading import require_format
 from .roles import feature_columns, name_column, text_column
+from .tables.headings import key
+from .tables.table import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +27,8 @@ class NewExamples:
     features: Any = None
 
 
-def read_new(path: Path, options: ReadOptions) -> NewExamples:
-    """Columns go by the names that `options` give them in the training data."""
+def read_new(path: Path, options: ReadOptions, feature_headings: list[str] | None) -> NewExamples:
+    """Columns go by the names that they have in the training data."""
     if path.is_dir():
         if not (files := images_below(path)):
             raise ClspError(f"There are no images in {path}. Name a folder of photos, or a table.")
@@ -38,7 +40,7 @@ def read_new(path: Path, options: ReadOptions) -> NewExamples:
     has_names = options.names_in and table.find(None, [options.names_in]) is not None
     name = name_column(table, options.names_in if has_names else None)
     names, text = None if name is None else table.texts(name), text_column(table, options.text_in)
-    columns, rows = feature_columns(table, options.features_in), range(len(table.lines))
+    columns, rows = _same_features(table, options, feature_headings), range(len(table.lines))
     folder = names and (find_folder(path, names) or options.images)
     return NewExamples(
         names,
@@ -46,6 +48,19 @@ def read_new(path: Path, options: ReadOptions) -> NewExamples:
         None if text is None else table.texts(text),
         read_vectors(table, columns, rows) if columns else None,
     )
+
+
+def _same_features(table: Table, options: ReadOptions, wanted: list[str] | None) -> list[int]:
+    if not wanted or len(wanted) == 1:  # one column of lists has no order to get wrong
+        return feature_columns(table, options.features_in)
+    places = {key(heading): column for column, heading in enumerate(table.header)}
+    if missing := [heading for heading in wanted if key(heading) not in places]:
+        raise ClspError(
+            f"{table.path} lacks the feature columns {listing(missing)}. Head its columns as the "
+            "training data's are."
+        )
+    exact = {heading: column for column, heading in enumerate(table.header)}
+    return [exact.get(heading, places[key(heading)]) for heading in wanted]
 
 
 def _of_arrays(bundle: known.Bundle, options: ReadOptions) -> NewExamples:

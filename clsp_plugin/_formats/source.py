@@ -18,6 +18,8 @@ class Source:
     """Writes the file again, with these sets in place of its own."""
     names: list[str] | None = None
     features: Any = None
+    feature_headings: list[str] | None = None
+    """If they come from a table that has a header."""
     images: Any = None
     texts: list[str] | None = None
     true_labels: Ints | None = None

@@ -1,5 +1,6 @@
 """The table of a random sample to check by eye, and whether it still covers the input."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,9 +8,18 @@ import numpy as np
 
 from .._core.errors import ClspError, name_rows
 from .._core.keys import digest
+from .._core.sets import Sets
 from .._core.verified import Verified
 from . import tables
-from .checked_rows import CORRECTED, NONE_OF_THEM, TRUE, as_classes, row_numbers, rows_by_name
+from .checked_rows import (
+    CORRECTED,
+    NONE_OF_THEM,
+    TRUE,
+    as_classes,
+    require_same_sets,
+    row_numbers,
+    rows_by_name,
+)
 from .classes import Classes
 from .options import ReadOptions
 from .reading import require_format
@@ -33,10 +43,11 @@ def population(rows: int, names: list[str] | None) -> str:
     )
 
 
-def read_sample(path: Path, rows: int, names: list[str] | None, classes: Classes) -> Sample:
-    """Of a data set with that many `rows`, perhaps with `names` for them."""
+def read_sample(path: Path, sets: Sets, names: list[str] | None, classes: Classes) -> Sample:
+    """Of a data set with these `sets`, perhaps with `names` for its rows."""
     require_format(path, tables.READERS)
-    table = tables.read_table(path, ReadOptions())
+    table, rows = tables.read_table(path, ReadOptions()), len(sets)
+    mark = table.find(None, [DRAWN_FROM])
     if table.find(None, [CORRECTED]) is not None:
         raise ClspError(
             f"{path} holds corrections. Those rows were chosen, so they cannot stand for a random "
@@ -45,7 +56,11 @@ def read_sample(path: Path, rows: int, names: list[str] | None, classes: Classes
     column = table.find(None, ("verified label", *headings.TRUE))
     if column is None:
         raise ClspError(f"{path} has no column {TRUE!r}. `clsp sample` writes one to fill in.")
-    found = rows_by_name(table, names) or row_numbers(table, names)
+    found: Sequence[int | str] | None = rows_by_name(table, names)
+    if found is None:
+        found = numbers = row_numbers(table, names)
+        if mark is not None:  # else we did not write it, and it may spell its sets in any way
+            require_same_sets(table, numbers, sets, classes)
     if bad := [i for i, row in enumerate(found) if isinstance(row, str) or not 0 <= row < rows]:
         raise ClspError(
             f"The examples in {table.at(bad)} are not the input's. Rows count from 0 to "
@@ -55,7 +70,7 @@ def read_sample(path: Path, rows: int, names: list[str] | None, classes: Classes
     for line, row in enumerate(map(int, found)):
         if labels.setdefault(row, filled.get(line)) != filled.get(line):
             raise ClspError(f"Row {row} gets a second label in {table.at([line])}. Keep one.")
-    marks = [] if (mark := table.find(None, [DRAWN_FROM])) is None else table.texts(mark)
+    marks = [] if mark is None else table.texts(mark)
     return Sample(
         labels, min((_covered(path, m, rows, names) for m in {*marks} - {""}), default=rows)
     )
@@ -73,9 +88,9 @@ def _covered(path: Path, mark: str, rows: int, names: list[str] | None) -> int:
 
 
 def read_verified(
-    path: Path, rows: int, names: list[str] | None, classes: Classes, confidence: float
+    path: Path, sets: Sets, names: list[str] | None, classes: Classes, confidence: float
 ) -> Verified:
-    labels, covered = read_sample(path, rows, names, classes)
+    (labels, covered), rows = read_sample(path, sets, names, classes), len(sets)
     if blank := [row for row, label in labels.items() if label is None]:
         raise ClspError(
             f"There is no true label for {name_rows(blank, names)} in {path}. Leaving out hard "

@@ -16,7 +16,7 @@ from .._core.sets import Sets
 from .._core.voters import Votes
 from .._model import constants, label_model, terms
 from .._model.predictor import Predictor
-from .labels import read_labels
+from .labels import common_index, read_labels
 from .named_labels import has_names
 
 
@@ -76,6 +76,7 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
 def _read(y: Any, features: Any) -> tuple[Sets, Any, Votes | None]:
     if y is None:
         raise ClspError("This estimator requires y to be passed, but the target y is None.")
+    common_index(common_index(None, y), features)
     if hasattr(y, "__array__") and not hasattr(y, "shape"):
         y = np.asarray(y)
     if getattr(y, "shape", ())[1:] == (1,) and not hasattr(y, "iloc"):

@@ -1,7 +1,9 @@
 """The candidates of the Python calls, in whichever form their caller has them."""
 
-from collections.abc import Hashable, Sequence
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,10 @@ from .label_table import LabelTable
 from .named_labels import ClassNumbers, has_names, is_absent, is_frame, label_lists
 
 _VOTES = ("annotations", "counts")
+_OTHER_ORDER = (
+    "Two inputs have the same index in different orders, and rows go by position. "
+    "Align them first, as with other.loc[{}]."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +49,12 @@ class Labels:
             if (given := getattr(settings, name)) is not None:
                 count = as_sets(self.candidates, allow_empty=True).shape[1]
                 numbers = classes or ClassNumbers(range(count))
+                if name == "corrections":
+                    given = self._answered(given)
                 is_ours = classes or hasattr(given, "iloc")
-                changes[name] = numbers.checked(given, self.index) if is_ours else given
+                changes[name] = numbers.checked(self._by_position(given)) if is_ours else given
         for name in (*_VOTES, "scores"):
-            common_index(self.index, given := getattr(settings, name))
+            self.require_same_order(given := getattr(settings, name))
             if classes and name == "annotations" and _holds_names(given):
                 changes[name] = classes.numbers(given)
             elif is_frame(given):
@@ -54,7 +62,46 @@ class Labels:
                 changes[name] = _numbers_of(_in_order(given, classes) if is_by_class else given)
         return replace(settings, **changes)
 
+    def _answered(self, corrections: Any) -> Any:
+        if hasattr(corrections, "iloc"):
+            return corrections.dropna()
+        if isinstance(corrections, Mapping) and self.index is not None:
+            places = self.index.get_indexer(list(corrections)) if self.index.is_unique else []
+            for key, place in zip(corrections, places, strict=False):
+                if isinstance(key, Integral) and place not in (-1, key):
+                    raise ClspError(
+                        f"The corrected row {key} could be a position or a value of the index. "
+                        "Pass a Series, which goes by the index."
+                    )
+        return corrections
+
+    def _by_position(self, labels: Any) -> Any:
+        """A Series goes by the rows' names, and so do a mapping's keys that are no numbers."""
+        is_series = hasattr(labels, "iloc")
+        if not (self.row_names and (is_series or isinstance(labels, Mapping))):
+            return labels
+        places, counts = {name: n for n, name in enumerate(self.row_names)}, Counter(self.row_names)
+
+        def place(key: Any) -> Any:
+            if not (is_series or isinstance(key, str)):
+                return key
+            if (count := counts[str(key)]) != 1:
+                raise ClspError(f"{count} rows of the input are called {key!r}. Name exactly one.")
+            return places[str(key)]
+
+        return {place(key): label for key, label in labels.items()}
+
+    def require_same_order(self, other: Any) -> None:
+        common_index(self.index, other)
+        if self.index is None and self.row_names and hasattr(other, "iloc"):
+            names = [*map(str, other.index)]
+            # A default index names nothing, even where a file's names are numbers.
+            is_default = names == [*map(str, range(len(names)))]
+            if not is_default and names != self.row_names and {*names} == {*self.row_names}:
+                raise ClspError(_OTHER_ORDER.format("table.names"))
+
     def true_labels(self, given: Any) -> Any:
+        self.require_same_order(given)
         if given is None or not self.classes:
             return given
         # A list of tuples is one of labels, where a list of lists is one-hot rows.
@@ -84,7 +131,9 @@ def read_labels(
         raise ClspError(f'layout must be "voters" or "columns", got {layout!r}.')
     if isinstance(candidates, LabelTable):
         sets, votes = candidates.source.sets, candidates.source.votes
-        return Labels(sets, ClassNumbers(candidates.classes), votes, True, None, candidates.names)
+        labels = Labels(sets, ClassNumbers(candidates.classes), votes, True, None, candidates.names)
+        labels.require_same_order(examples)
+        return labels
     if candidates is None:
         given = [(name, getattr(settings, name, None)) for name in _VOTES]
         layout, candidates = next((pair for pair in given if pair[1] is not None), (None, None))
@@ -166,8 +215,5 @@ def common_index(index: Any, value: Any) -> Any:
     if index is None or index.equals(value.index) or len(index) != len(value):
         return value.index if index is None else index
     if index.is_unique and index.isin(value.index).all():
-        raise ClspError(
-            "Two pandas inputs have the same index in different orders, and rows go by position. "
-            "Align them first, as with other.loc[candidates.index]."
-        )
+        raise ClspError(_OTHER_ORDER.format("candidates.index"))
     return index

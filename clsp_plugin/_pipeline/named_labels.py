@@ -100,12 +100,8 @@ class ClassNumbers:
         labels = np.array([self.number(label) for row in lists for label in row], np.int64)
         return Sets.of_pairs(rows, labels, (len(lists), len(self.classes)))
 
-    def checked(self, labels: Any, index: Any) -> Any:
-        """`{row: label}` by position, or a Series by the input's index."""
-        if hasattr(labels, "iloc") and index is not None:
-            if (rows := index.get_indexer(labels.index)).min(initial=0) < 0:
-                raise ClspError(f"The input's index lacks {labels.index[rows.argmin()]!r}.")
-            labels = dict(zip(rows.tolist(), labels, strict=True))
+    def checked(self, labels: Any) -> Any:
+        """`{row: label}`, with class numbers."""
         if not (isinstance(labels, Mapping) or hasattr(labels, "iloc")):
             return labels
         return {row: self.number(label) for row, label in labels.items()}

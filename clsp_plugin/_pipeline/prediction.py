@@ -17,15 +17,18 @@ from .examples import Examples
 from .extract_features import features_of
 from .run import Run
 
+_FIXES = {
+    "features": "Leave the ready features out, so that both are extracted alike.",
+    "images": "Name a folder of photos, or a table of their file names.",
+    "texts": "Give it a column 'text', with quotes around the texts that hold commas.",
+}
+
 
 def like_the_input(new: NewExamples, path: Path, features: Any, has_images: bool) -> Examples:
     """Its examples of the kind that the run learns from. Called before any slow work."""
     kind = "features" if features is not None else "images" if has_images else "texts"
     if (found := getattr(new, kind)) is None:
-        fix = " Leave the ready features out, so that both are extracted alike." * (
-            kind == "features"
-        )
-        raise ClspError(f"The run learns from {kind}, and found none in {path}.{fix}")
+        raise ClspError(f"The run learns from {kind}, and found none in {path}. {_FIXES[kind]}")
     if kind == "features" and found.shape[1] != features.shape[1]:
         raise ClspError(
             f"{path} has {found.shape[1]} features a row, and the input {features.shape[1]}. "

@@ -144,7 +144,7 @@ class PartialLabelDataset:
             return Verified(*as_verified(given, self._sets.shape), confidence)
         from .._formats.verified import read_verified
 
-        return read_verified(given, len(self), self._context.row_names, self._classes, confidence)
+        return read_verified(given, self._sets, self._context.row_names, self._classes, confidence)
 
     @cached_property
     def votes(self) -> Votes | None:
@@ -190,8 +190,7 @@ class PartialLabelDataset:
             return given
         from .._formats.class_tables import read_class_table
 
-        classes = None if option == "annotations" else self._classes
-        table, is_by_name = read_class_table(given, option, classes, self._context.row_names)
+        table, is_by_name = read_class_table(given, option, self._classes, self._context.row_names)
         if (source := self._context.source_rows) and not is_by_name:
             require_length(f"rows of {option}", table.shape[0], source.total)
             return to_numpy(table)[source.numbers]

@@ -78,7 +78,7 @@ def topped_up(
 ) -> list[int]:
     """Extend a sample of the rows below `covered` to all `labelled` rows, at the same rate."""
     random, is_new = np.random.default_rng([seed, covered]), labelled >= covered
-    count = math.ceil(len(sample) * is_new.sum() / max(np.count_nonzero(~is_new), 1))
+    count = math.ceil(len(sample) * is_new.sum() / max(int((~is_new).sum()), 1))
     rows = [*sample, *random.permutation(labelled[is_new])[:count].tolist()]
     size = size or rows_needed(len(labelled), above=len(rows) - 1, **goal)
     others = random.permutation(np.setdiff1d(labelled, rows))

@@ -75,6 +75,9 @@ class Table:
     def sample_texts(self, column: int) -> list[str]:
         return [as_text(value) for value in self.sample(column)]
 
+    def named(self, columns: Sequence[int]) -> list[str] | None:
+        return [self.header[column] for column in columns] if self.has_header else None
+
     def span(self, columns: Sequence[int]) -> str:
         return " to ".join(dict.fromkeys(repr(self.header[c]) for c in (columns[0], columns[-1])))
 
