@@ -72,7 +72,7 @@ def as_logits(name: str, value: Any, rows: int, classes: int) -> Floats:
     totals = table.sum(axis=1)
     if table.min() >= 0 and (table.max() <= 1 or np.ptp(totals) <= 0.02 * totals.max()):
         table = table / max(float(table.max()), 1e-300)
-        least = table.min(initial=1e-3, where=table > 0)
+        least = float(table.min(initial=1e-3, where=table > 0))
         table = np.log(np.maximum(table, max(least, 1e-15)))
     table = np.maximum(table, table.min(initial=0, where=np.isfinite(table)))
     table = table - table.mean(axis=1, keepdims=True)
