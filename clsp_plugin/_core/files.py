@@ -30,9 +30,9 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
-def write_arrays(path: Path, arrays: dict[str, Any], *, compress: bool = False) -> None:
+def write_arrays(path: Path, arrays: dict[str, Any]) -> None:
     with atomic_write(path) as file:
-        (np.savez_compressed if compress else np.savez)(file, **arrays)
+        np.savez(file, **arrays)
 
 
 def read_arrays(path: Path, *names: str) -> dict[str, NDArray[Any]]:

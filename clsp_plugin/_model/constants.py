@@ -70,6 +70,9 @@ CALIBRATION_STOP = {"maxiter": 100, "maxcor": 50, "ftol": 0, "gtol": 1e-4}
 # A dozen weights need no more held-out rows than these, or than fill this many cells.
 FEWEST_CALIBRATION_ROWS = 5000
 CALIBRATION_CELLS = 500_000
+# With thousands of classes memory sets the limit, since some thirty tables of this size are held.
+# It bounds the rows on which the lean is measured too, but never to fewer than the second.
+MOST_HELD_CELLS, FEWEST_HELD_ROWS = 10_000_000, 200
 
 # The set model
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from .._core.inputs import Floats, Ints
 from .._core.sets import row_blocks
+from . import constants
 
 Rows = slice | Ints
 FREQUENCIES = "class frequencies"
@@ -121,6 +122,11 @@ class Evidence:
             for table in term.logits(guess, prior):
                 yield term.name, table
         yield from prior_logits(prior)
+
+
+def rows_that_fit(wanted: int, classes: int) -> int:
+    """For work that holds dense tables of these rows and all classes."""
+    return min(wanted, max(constants.MOST_HELD_CELLS // classes, constants.FEWEST_HELD_ROWS))
 
 
 def prior_logits(prior: Floats) -> list[tuple[str, Floats]]:

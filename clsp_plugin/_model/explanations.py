@@ -17,7 +17,7 @@ from .._core.inputs import Floats, Ints, Mask
 from .._core.sets import Sets
 from . import constants
 from .calibration import beats
-from .evidence import Training
+from .evidence import Training, rows_that_fit
 from .rounds import Beliefs, Classifier
 from .vote_model import VoteModel
 
@@ -113,7 +113,7 @@ def _underrating(sets: Sets, beliefs: Beliefs) -> Floats:
 def _doubt(sets: Sets, training: Training, classifier: Classifier, missing_share: float) -> float:
     """How much of the features' evidence may be about false labels: from 1 on, all of it."""
     rows = max(constants.FEWEST_LEAN_ROWS, constants.LEAN_CELLS // sets.shape[1])
-    some = np.arange(min(rows, len(sets)))
+    some = np.arange(rows_that_fit(min(rows, len(sets)), sets.shape[1]))
     predicted = classifier.for_training_rows(training, some)
     lean = max(_lean(sets.take(some)[0].dense(), predicted, missing_share), 0)
     confidence = float(predicted.max(axis=1).mean())

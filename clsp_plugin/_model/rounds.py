@@ -12,7 +12,7 @@ from .._core.inputs import Floats, Ints
 from .._core.sets import Sets
 from . import constants
 from .calibration import Calibration, beats, calibrate
-from .evidence import Evidence, Examples, Targets, Term, Training, prior_logits
+from .evidence import Evidence, Examples, Targets, Term, Training, prior_logits, rows_that_fit
 from .vote_model import VoteModel
 
 
@@ -101,6 +101,7 @@ class Rounds:
         copies = min(max(care * constants.COPY_CELLS // (rows * classes), 1), constants.FOLDS)
         self._evidence = Evidence(terms, copies, classes)
         most = max(constants.FEWEST_CALIBRATION_ROWS, care * constants.CALIBRATION_CELLS // classes)
+        most = rows_that_fit(most, classes)
         self._held = np.flatnonzero(np.arange(rows) % constants.FOLDS < copies)[:most]
         self._holder = self._held % constants.FOLDS
         self._votes = votes
@@ -170,7 +171,8 @@ class Rounds:
         votes.fit_voters(
             np.concatenate(parts).astype(np.float64), np.sum(sums, axis=0) / len(self._sets)
         )
-        some = np.arange(min(len(self._sets), constants.MOST_CROWD_ROWS))
+        rows, classes = self._sets.shape
+        some = np.arange(rows_that_fit(min(rows, constants.MOST_CROWD_ROWS), classes))
         votes.fit_crowd(some, classifier.for_training_rows(self._training, some))
 
     def _fit_classifier(self, beliefs: Beliefs, likelihood: Floats) -> Classifier:

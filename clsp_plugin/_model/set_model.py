@@ -21,12 +21,11 @@ class SetModel:
 
         def count(fold: int) -> tuple[Any, Floats]:
             some = weights[fold::FOLDS]
-            return some.T @ self._members[fold::FOLDS], np.ravel(some.sum(axis=0))[:, None]
+            together = (some.T @ self._members[fold::FOLDS]).tocsr()
+            return together, np.ravel(some.sum(axis=0))[:, None]
 
         self._folds = each(count, range(FOLDS))
-        self._counts: Floats = np.zeros((sets.shape[1], sets.shape[1]))
-        for counts, _ in self._folds:
-            self._counts += counts.toarray()
+        self._counts: Any = sum(counts for counts, _ in self._folds)
         self._sizes: Floats = np.sum([sizes for _, sizes in self._folds], axis=0)
         self._rate, self._weight = _prior(self._counts, self._sizes)
 
@@ -40,34 +39,38 @@ class SetModel:
         """
         sets = self._sets
         logs = np.empty(len(sets.rows), np.float32)
-        for fold, (counts, sizes) in enumerate(self._folds):
-            rates = self._shrunk(self._counts - counts.toarray(), self._sizes - sizes)
-            log_odds = np.ascontiguousarray(np.log(np.maximum(rates, 1e-6) / (1 - rates)).T)
-            np.fill_diagonal(log_odds, 0)
-            by_size = _log_odds_of_sizes(rates, int(sets.sizes.max()))
-            for block in row_blocks(len(sets), sets.shape[1] // FOLDS):
-                span = sets.span(block)
-                own = span.start + np.flatnonzero(sets.rows[span] % FOLDS == fold)
-                first = block.start + (fold - block.start) % FOLDS
-                table = self._members[first : block.stop : FOLDS] @ log_odds
-                rows, labels = sets.rows[own], sets.labels[own]
-                logs[own] = table[(rows - first) // FOLDS, labels]
-                logs[own] -= by_size[labels, sets.sizes[rows] - 1]
+        for fold in range(FOLDS):
+            members, own = self._members[fold::FOLDS], np.flatnonzero(sets.rows % FOLDS == fold)
+            # A few true classes at a time: a table of all pairs of classes can be gigabytes.
+            for some in row_blocks(sets.shape[1], sets.shape[1]):
+                rates = self._rates_without(fold, some)
+                log_odds = np.ascontiguousarray(np.log(np.maximum(rates, 1e-6) / (1 - rates)).T)
+                np.fill_diagonal(log_odds[some], 0)
+                by_size = _log_odds_of_sizes(rates, int(sets.sizes.max()))
+                places = own[(sets.labels[own] >= some.start) & (sets.labels[own] < some.stop)]
+                for part in (places[block] for block in row_blocks(len(places), len(rates))):
+                    rows, labels = sets.rows[part], sets.labels[part] - some.start
+                    distinct, lines = np.unique(rows // FOLDS, return_inverse=True)
+                    logs[part] = (members[distinct] @ log_odds)[lines, labels]
+                    logs[part] -= by_size[labels, sets.sizes[rows] - 1]
         logs -= np.maximum.reduceat(logs, sets.starts[:-1])[sets.rows]
         weights = sets.normalized(np.exp(np.maximum(logs, -50)))
         return (weights * sets.sizes[sets.rows]).astype(np.float32)
 
-    def _shrunk(self, counts: Floats, sizes: Floats) -> Floats:
-        """(C, C): P(j is a candidate | class y) at [y, j], with zeros on the diagonal."""
+    def _rates_without(self, fold: int, some: slice) -> Floats:
+        """(some, C): P(j is a candidate | class y) at [y, j], and zero where j is y."""
+        own_counts, own_sizes = self._folds[fold]
+        counts = (self._counts[some] - own_counts[some]).toarray()
+        sizes = (self._sizes - own_sizes)[some]
         rates = (counts + self._weight * self._rate) / (sizes + self._weight)
         rates = rates.clip(1e-6, 1 - 1e-6).astype(np.float32)
-        np.fill_diagonal(rates, 0)
+        np.fill_diagonal(rates[:, some], 0)
         return rates
 
 
 def _log_odds_of_sizes(rates: Floats, sizes: int) -> Floats:
     """At [y, m]: the log of P(m false labels | class y) / P(none | class y)."""
-    rest = max(len(rates) - 1 - EXACT_RATES, 0)
+    rest = max(rates.shape[1] - 1 - EXACT_RATES, 0)
     # The lowest is the class's own zero.
     odds = np.partition(rates / (1 - rates), [0, rest], axis=1)[:, 1:]
     logs, counts = np.full((len(rates), sizes), -np.inf), np.arange(min(rest + 1, sizes))
@@ -79,13 +82,13 @@ def _log_odds_of_sizes(rates: Floats, sizes: int) -> Floats:
     return logs
 
 
-def _prior(counts: Floats, sizes: Floats) -> tuple[float, float]:
+def _prior(counts: Any, sizes: Floats) -> tuple[float, float]:
     """The overall rate, and how many rows it is worth. Uniform noise makes that very many."""
-    classes = len(counts)
+    classes = len(sizes)
     some = np.arange(0, classes, -(-(classes**2) // MOST_PAIRS))
     pairs = some[:, None] != np.arange(classes)
-    hits, trials = counts[some][pairs], np.broadcast_to(sizes[some], pairs.shape)[pairs]
-    overall = (counts.sum() - counts.trace()) / (sizes.sum() * (classes - 1))
+    hits, trials = counts[some].toarray()[pairs], np.broadcast_to(sizes[some], pairs.shape)[pairs]
+    overall = (counts.sum() - counts.diagonal().sum()) / (sizes.sum() * (classes - 1))
     rate = float(np.clip(overall, 1e-4, 1 - 1e-4))
     misses = np.maximum(trials - hits, 0)
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from .._core.errors import ClspError
 from .._core.files import atomic_write, read_arrays, write_arrays
 from .._core.inputs import Floats, Ints, Mask
+from .._core.mask_file import read_mask, write_masks
 from .._core.sets import Sets
 from .._core.voters import Votes
 from .folders import CANDIDATES, DETAILS, SUMMARY
@@ -93,15 +94,15 @@ class Record:
 
 
 def write_record(folder: Path, record: Record, row_keys: NDArray[np.uint8] | None) -> None:
-    arrays = {"original": record.before.dense(), "pruned": record.after.dense()}
-    arrays |= {} if row_keys is None else {"row_keys": row_keys}
-    write_arrays(folder / CANDIDATES, {"format_version": FORMAT_VERSION} | arrays, compress=True)
+    keys = {} if row_keys is None else {"row_keys": row_keys}
+    masks = {"original": record.before, "pruned": record.after}
+    write_masks(folder / CANDIDATES, masks, {"format_version": FORMAT_VERSION} | keys)
 
     thumbnails = {row: base64.b64encode(jpeg).decode() for row, jpeg in record.thumbnails.items()}
     texts = {"row_names": record.row_names, "texts": record.texts, "thumbnails": thumbnails}
     texts |= {"image_files": record.image_files}
     text = json.dumps(texts | {"voter_names": record.votes.names if record.votes else None})
-    arrays = {"text": np.frombuffer(text.encode(), np.uint8)}
+    arrays: dict[str, Any] = {"text": np.frombuffer(text.encode(), np.uint8)}
     cast = {f"cast_{name}": getattr(record.votes, name, None) for name in _CAST}
     arrays |= {name: value for name, value in cast.items() if value is not None}
     arrays |= {} if record.true_labels is None else {"true_labels": record.true_labels}
@@ -131,8 +132,7 @@ def read_record(path: Path) -> Record:
     try:
         summary = json.loads((folder / SUMMARY).read_bytes())
         require_readable(folder, summary["format_version"])
-        arrays = read_arrays(folder / CANDIDATES, "original", "pruned")
-        before, after = Sets.of(arrays["original"]), Sets.of(arrays["pruned"])
+        before, after = (read_mask(folder / CANDIDATES, name) for name in ("original", "pruned"))
         if not before.shape == after.shape == (summary["rows"], summary["classes"]):
             raise ValueError("its files are about different data")
         rest = _read_details(folder / DETAILS, before) if (folder / DETAILS).exists() else {}
