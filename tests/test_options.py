@@ -135,7 +135,7 @@ def test_an_option_goes_through_a_door(name, door, monkeypatch, tmp_path):
     assert not [text for text in said if "no effect" in text or "not used" in text]
     if summary:
         recorded = summary["settings"][name]
-        assert str(",".join(recorded) if name == "plugins" else recorded).endswith(str(value))
+        assert str(",".join(recorded) if type(recorded) is list else recorded).endswith(str(value))
 
     monkeypatch.setenv("CLSP_CACHE_DIR", str(tmp_path / "another cache"))
     if Door.PRUNE_DATASET in OPTIONS[name].doors:

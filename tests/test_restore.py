@@ -107,7 +107,8 @@ def table_rows(layout):
         "numbers": lambda i: {"candidates": " ".join(map(str, np.flatnonzero(SETS[i])))},
         "multi-hot": lambda i: {"candidates": str(SETS[i].astype(int).tolist())},
         "classes": lambda i: dict(zip(NAMES, SETS[i].astype(int).tolist(), strict=True)),
-        "voters": lambda i: {f"rater{v + 1}": lists[i][v % len(lists[i])] for v in voters},
+        # A label that repeated would count as more votes, and give other sets.
+        "voters": lambda i: {f"rater{v + 1}": "".join(lists[i][v : v + 1]) for v in voters},
     }[layout]
     return [{"item": f"n{i}"} | cells(i) for i in range(COUNT)]
 
@@ -125,6 +126,14 @@ def test_the_copy_of_a_table_reads_back_with_the_added_labels(layout, suffix, re
     assert copy.names == [f"n{row}" for row in range(COUNT)]
     names = np.array(list("01234567") if layout in ("numbers", "multi-hot") else NAMES)
     assert sets_of(copy) == [set(names[row].tolist()) for row in restored.candidates]
+
+
+def test_a_label_that_no_voter_gave_is_restored():
+    random, shape = np.random.default_rng(0), (COUNT, 3)
+    votes = np.where(random.random(shape) < 0.5, LABELS[:, None], random.integers(8, size=shape))
+    result = prune(FEATURES, annotations=votes, restore=True)
+    before, after = (1 - sets[ROWS, LABELS].mean() for sets in (result.original, result.candidates))
+    assert after < before / 2
 
 
 @pytest.mark.parametrize("form", ["bool", "normalized", "signs", "sparse", "matlab"])

@@ -38,7 +38,8 @@ class Verified:
 def as_verified(verified: Any, shape: tuple[int, ...], what: str = "verified") -> tuple[Ints, Ints]:
     """The rows and the labels of a `{row: label}` mapping."""
     if not isinstance(verified, Mapping):
-        raise ClspError(f"The {what} rows must be a mapping, like {{row: true label}}.")
+        option = "corrections" if what == "corrected" else what
+        raise ClspError(f"{option} must be a mapping, like {{row: true label}}, or a file.")
     pairs = [[getattr(n, "item", lambda n=n: n)() for n in pair] for pair in verified.items()]
     bad = [
         pair[0]
