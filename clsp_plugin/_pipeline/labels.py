@@ -44,15 +44,16 @@ class Labels:
 
     def numbered(self, settings: Settings) -> Settings:
         """With the options that hold labels in class numbers, and in the order of the classes."""
-        classes, changes = self.classes, {}
+        classes, changes = self.classes, dict[str, Any]()
         for name in ("verified", "corrections"):
-            if (given := getattr(settings, name)) is not None:
-                count = as_sets(self.candidates, allow_empty=True).shape[1]
-                numbers = classes or ClassNumbers(range(count))
-                if name == "corrections":
-                    given = self._answered(given)
-                is_ours = classes or hasattr(given, "iloc")
-                changes[name] = numbers.checked(self._by_position(given)) if is_ours else given
+            given = getattr(settings, name)
+            if given is not None and name == "corrections":
+                changes[name] = given = self._answered(given)
+            if given is not None and (classes or hasattr(given, "iloc")):
+                numbers = classes or ClassNumbers(
+                    range(as_sets(self.candidates, allow_empty=True).shape[1])
+                )
+                changes[name] = numbers.checked(self._by_position(given))
         for name in (*_VOTES, "scores"):
             self.require_same_order(given := getattr(settings, name))
             if classes and name == "annotations" and _holds_names(given):
