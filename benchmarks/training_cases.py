@@ -1,141 +1,75 @@
 """The settings of the training benchmark. Options that a command omits are its repo's defaults."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from pathlib import Path
-
-from layouts import Split, write_cifar10, write_idx, write_processed
+from dataclasses import dataclass
 
 SEEDS = (0, 1, 2)
-ARMS = ("none", "vote", "auto")
-# Training and test images of each class.
-PER_CLASS = {
-    "fashion-mnist": (400, 200),
-    "fashion-mnist-small": (100, 50),
-    "cifar10": (200, 50),
-    "cifar10-small": (100, 50),
-}
-
-# The paper has no Fashion-MNIST, so these are its CIFAR-10 settings for such sets.
-UNIFORM_VOTE = "--k 150 --tau 0.6"
-SMALL_VOTE = "--k 40 --tau 0.6"  # k must stay below the size of a class
-INSTANCE_VOTE = "--k 5 --tau 0.2"
+ARMS = ("none", "vote", "auto", "truth")
+LAST_EPOCHS = 10
+TEST_PER_CLASS = 200
 
 
 @dataclass(frozen=True)
-class Generator:
-    """The network that a repo draws its candidates with, and the pixel scale that it feeds it."""
+class Sets:
+    spec: str
+    per_class: int
+    """Training images, before a long tail is cut."""
+    k: int
+    tau: float
 
-    module: str
-    constructor: str
-    arguments: tuple[int, ...]
-    mean: float = 0.0
-    std: float = 1.0
-    epochs: int = 5
+
+# k and tau are the paper's for CIFAR-10, except that k 150 would exceed a class of 100.
+UNIFORM = Sets("uniform:0.6", 100, k=40, tau=0.6)
+LONG_TAILED = Sets("uniform:0.5,long-tailed:10", 250, k=50, tau=0.2)
+INSTANCE_DEPENDENT = Sets("instance-dependent", 100, k=5, tau=0.2)
 
 
 @dataclass(frozen=True)
 class Case:
     checkout: str
-    data: str
+    sets: Sets
     command: str
-    layout: dict[str, Callable[[Path, Split, Split], None]] = field(default_factory=dict)
-    vote: str = ""
-    generator: Generator | None = None
+    schedule: dict[str, int]
+    """The options that count epochs."""
+
+    def words(self, seed: int, stretch: int) -> list[str]:
+        schedule = [f"{option} {stretch * epochs}" for option, epochs in self.schedule.items()]
+        return " ".join([self.command.format(seed=seed), *schedule]).split()
 
 
-# These repos print running means, so only a line per step ends on the whole epoch's.
-SCHEDULE = "--lr 0.01 --wd 1e-3 --cosine -b 16 -p 1"
+COSINE = "-b 64 --lr 0.05 --wd 1e-3 --cosine --seed {seed}"
 
 CASES = {
-    "CC": Case(
-        "RCCC",
-        "fashion-mnist",
-        "main.py -ds fashion -mo mlp -lo cc -ep 25 -seed {seed}",
-        {"data/FashionMnist/FashionMNIST/raw": write_idx},
-        UNIFORM_VOTE,
-    ),
-    "PRODEN": Case(
-        "PRODEN",
-        "fashion-mnist",
-        "main.py -ds fashion -model mlp -partial_rate 0.7 -lr 0.01 -ep 10",
-        {"fashion": write_processed, "fashionmnist": write_processed},
-        UNIFORM_VOTE,
-    ),
-    "LWS": Case(
-        "LW-loss-for-partial-label",
-        "fashion-mnist",
-        "main-cv_sgd_best.py -ds fashion -mo mlp -pr 03 -lo lws -lw 1 -lr 0.1 -wd 0.001 -ep 15 "
-        "-seed {seed}",
-        {"datasets/fashion_mnist/FashionMNIST/raw": write_idx},
-        UNIFORM_VOTE,
-    ),
-    "CAVL": Case(
-        "CAVL",
-        "fashion-mnist",
-        "main.py -ds fashion -mo mlp -ep 12",
-        {"data/FashionMnist/FashionMNIST/raw": write_idx},
-        UNIFORM_VOTE,
-    ),
-    "CRDPLL": Case(
-        "PLCR",
-        "fashion-mnist-small",
-        "main.py --dataset fmnist --model lenet --rate 0.7 --epochs 4",
-        {"data": write_processed, "data/FashionMNIST/raw": write_idx},
-        SMALL_VOTE,
-    ),
-    "IDGP": Case(
-        "idgp",
-        "fashion-mnist-small",
-        "main_idgp_benchmark.py --ds fmnist --mo lenet --bs 32 --warm_up 1 --ep 2 --seed {seed}",
-        {"data/FashionMNIST/raw": write_idx},
-        INSTANCE_VOTE,
-        Generator("partial_models_ins.linear_mlp_models", "mlp_model", (784, 10), 33.3, 78.6),
-    ),
-    "POP": Case(
-        "POP",
-        "fashion-mnist-small",
-        "main.py -dt benchmark -ds fmnist -partial_type random -bs 32 -ep 4",
-        {"data/benchmark/FashionMNIST/raw": write_idx},
-        SMALL_VOTE,
-    ),
-    "PLENCH": Case(
-        "PLENCH",
-        "lost",
-        "-m plench.train --data_dir data --dataset Lost --algorithm PRODEN --steps 1000 "
-        "--checkpoint_freq 200 --skip_model_save --seed {seed} --trial_seed {seed}",
-    ),
     "PiCO": Case(
         "PiCO",
-        "cifar10-small",
-        f"train.py --dataset cifar10 --partial_rate 0.6 --prot_start 1 {SCHEDULE} --epochs 2 "
-        "--moco_queue 256 --multiprocessing-distributed --world-size 1 --rank 0 "
-        "--dist-url file:meeting --seed {seed}",
-        {"data": write_cifar10},
-        SMALL_VOTE,
-    ),
-    "ABLE": Case(
-        "ABLE",
-        "fashion-mnist-small",
-        "main.py --dataset fmnist --temperature 0.1 --wd 1e-3 --cosine -b 16 --epochs 2 "
-        "--seed {seed}",
-        {"data/FashionMNIST/raw": write_idx},
-        INSTANCE_VOTE,
-        Generator("utils.utils_mlp", "mlp_partialize", (784, 10)),
+        UNIFORM,
+        f"train.py --dataset cifar10 {COSINE} --prot_start 1 --moco_queue 512 --moco_m 0.99 "
+        "--multiprocessing-distributed --world-size 1 --rank 0 --dist-url file:meeting",
+        {"--epochs": 100},
     ),
     "SoLar": Case(
         "SoLar",
-        "cifar10",
-        "train.py --dataset cifar10 --partial_rate 0.5 --imb_ratio 10 --rho_range 0.2,0.6 "
-        f"{SCHEDULE} --est_epochs 0 --warmup_epoch 2 --epochs 2 --seed {{seed}}",
-        {"data": write_cifar10},
+        LONG_TAILED,
+        f"train.py --dataset cifar10 {COSINE} --rho_range 0.2,0.6 --queue_length 8",
+        {"--est_epochs": 20, "--warmup_epoch": 10, "--epochs": 100},
     ),
     "RECORDS": Case(
         "RECORDS-LTPLL",
-        "cifar10",
-        "train.py --dataset cifar10_im --partial_rate 0.5 --imb_factor 0.1 --records "
-        f"{SCHEDULE} --epochs 2 --multiprocessing_distributed --world_size 1 --rank 0 "
-        "--dist_url file:meeting --seed {seed}",
-        {"data": write_cifar10},
+        LONG_TAILED,
+        f"train.py --dataset cifar10_im --records {COSINE} "
+        "--multiprocessing_distributed --world_size 1 --rank 0 --dist_url file:meeting",
+        {"--epochs": 100},
     ),
+    "ABLE": Case(
+        "ABLE",
+        INSTANCE_DEPENDENT,
+        f"main.py --dataset cifar10 --temperature 0.1 {COSINE}",
+        {"--epochs": 100},
+    ),
+    "PRODEN": Case(
+        "PRODEN",
+        UNIFORM,
+        "main.py -ds cifar10 -model convnet -bs 64 -lr 0.05 -wd 1e-3 -decayrate 0.1",
+        {"-decaystep": 40, "-ep": 100},
+    ),
+    "CRDPLL": Case("PLCR", UNIFORM, "main.py --dataset fmnist --model lenet", {"--epochs": 200}),
 }

@@ -1,0 +1,59 @@
+"""Augmenting an image costs more than training on it, so all trainings share their views."""
+
+import hashlib
+import random
+import re
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+
+
+class SharedViews:
+    """The nth view of an image under a transform is the same, whichever training makes it."""
+
+    def __init__(self, file: str) -> None:
+        self._store = sqlite3.connect(file, timeout=600, isolation_level=None)
+        self._store.executescript(
+            "PRAGMA page_size = 65536; PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;"
+            "CREATE TABLE IF NOT EXISTS views (key INTEGER PRIMARY KEY, side INTEGER, pixels BLOB)"
+        )
+        self._seen: Counter[tuple[Any, bytes]] = Counter()
+
+    def transformed(self, real: Any, transform: Any, args: Any, _: Any) -> Any:
+        (image,) = args
+        content, recipe = np.asarray(image).tobytes(), _recipe(transform)
+        self._seen[transform, content] += b"Random" in recipe
+        name = b"%b %d %b" % (recipe, self._seen[transform, content], content)
+        key = int.from_bytes(hashlib.sha1(name).digest()[:7], "big")
+        row = self._store.execute("SELECT side, pixels FROM views WHERE key = ?", [key]).fetchone()
+        if row is None:
+            with _seeded(key):
+                view = real(image)
+            row = view.shape[-1], view.half().numpy().tobytes()
+            self._store.execute("INSERT OR IGNORE INTO views VALUES (?, ?, ?)", [key, *row])
+        side, pixels = row
+        return torch.frombuffer(bytearray(pixels), dtype=torch.half).float().view(-1, side, side)
+
+
+@cache
+def _recipe(transform: Any) -> bytes:
+    return re.sub(r" at 0x\w+", "", repr(transform)).encode()
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """The script's own draws must not depend on which views were stored already."""
+    states = random.getstate(), np.random.get_state(), torch.get_rng_state()
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
+    torch.default_generator.manual_seed(seed)
+    yield
+    random.setstate(states[0])
+    np.random.set_state(states[1])
+    torch.set_rng_state(states[2])
