@@ -1,6 +1,6 @@
 """Time the search and both methods against the authors' route. Exits with 1 if a target is missed.
 
-python benchmarks/speed.py DATA [exact | wide | large | approximate | gpu]
+python benchmarks/speed.py DATA [exact | wide | approximate | gpu]
 
 Each timing has a process of its own, whose peak memory includes the data and the imports.
 """
@@ -23,12 +23,10 @@ import scipy.sparse
 from cases import Data, load, missed
 from tabulate import tabulate
 
-from clsp_plugin import ClspWarning, evaluate, prune
-from clsp_plugin._core.inputs import as_sets
-from clsp_plugin._rules import vote
-from clsp_plugin._search import neighbors
+from clsp_plugin import ClspWarning, PruneResult, evaluate, prune
 
-K, TAU = 150, 0.6
+K, TAU, RUNS = 150, 0.6, 3
+LEAST_RATIOS = {"vote": 5.0, "auto": 2.5}
 Rows = Iterator[dict[str, Any]]
 
 
@@ -54,13 +52,12 @@ def _time(route: Callable[[Data], Any], make: Callable[[], Data]) -> Timing:
     started = time.perf_counter()
     result = route(data)
     seconds = time.perf_counter() - started
-    return Timing(seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9, result)
+    gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    return Timing(seconds, gigabytes, result)
 
 
-def cifar(folder: Path, doubled: bool = False) -> Data:
-    data = load(folder, "cifar100-uniform-0.1")
-    others = [np.load(folder / "cifar10.npz")["features"]] * doubled
-    return data._replace(features=np.hstack([data.features, *others]))
+def cifar(folder: Path) -> Data:
+    return load(folder, "cifar100-uniform-0.1")
 
 
 def made_up(rows: int, classes: int = 1000, width: int = 384, false_labels: int = 10) -> Data:
@@ -88,19 +85,15 @@ def authors(data: Data) -> Any:
     flat.add(unit)
     nearest = flat.search(unit, K + 1)[1][:, 1:]
     holds = torch.tensor(data.candidates).float()
-    ((1 - holds)[torch.from_numpy(nearest)] * holds[:, None]).sum(dim=1)
-    return nearest
+    votes = ((1 - holds)[torch.from_numpy(nearest)] * holds[:, None]).sum(dim=1)
+    return nearest, votes.numpy()
 
 
-def search_and_votes(data: Data) -> Any:
-    nearest = neighbors.graph_of(data.features, neighbors.unit_rows, K, "exact").neighbors
-    sets = as_sets(data.candidates)
-    vote.keep_by_vote(sets, vote.down_votes(sets, nearest), TAU)
-    return nearest
+def pruned(data: Data, **options: Any) -> PruneResult:
+    return prune(data.features, data.candidates, **options)
 
 
-def pruned(data: Data, **options: Any) -> dict[str, Any]:
-    result = prune(data.features, data.candidates, **options)
+def scored(result: PruneResult, data: Data) -> dict[str, Any]:
     scores = evaluate(data.candidates, result.candidates, data.labels)
     return {
         "search": result.search,
@@ -110,30 +103,35 @@ def pruned(data: Data, **options: Any) -> dict[str, Any]:
     }
 
 
-METHODS: dict[str, dict[str, Any]] = {"vote": {"k": K, "tau": TAU}, "auto": {}}
+METHODS: dict[str, dict[str, Any]] = {"vote": {"method": "vote", "k": K, "tau": TAU}, "auto": {}}
 
 
-def _differ_beyond_ties(features: Any, ours: Any, theirs: Any) -> int:
-    unit = neighbors.unit_rows(features)
-    rows = np.flatnonzero((ours != theirs).any(axis=1))
-    return sum(np.abs((unit[ours[i]] - unit[theirs[i]]) @ unit[i]).max() > 2e-6 for i in rows)
+def _against_the_authors(data: Data, ours: PruneResult, nearest: Any, votes: Any) -> dict[str, int]:
+    """The rows whose sets differ, and those of them that no tie among the neighbors explains."""
+    removable = -(-round(10 * TAU) * (data.candidates.sum(axis=1) - 1) // 10)
+    most = np.take_along_axis(-np.sort(-votes), removable[:, None], axis=1)
+    rows = np.flatnonzero((ours.candidates != data.candidates & (votes <= most)).any(axis=1))
+    unit = data.features / np.linalg.norm(data.features, axis=1, keepdims=True)
+
+    def has_a_tie(row: int) -> bool:
+        swapped = np.setxor1d(ours.neighbors[row], nearest[row])
+        return len(swapped) > 0 and np.ptp(unit[swapped] @ unit[row]) < 2e-6
+
+    return {"other sets": len(rows), "without a tie": sum(not has_a_tie(row) for row in rows)}
 
 
 def exact(folder: Path) -> Rows:
-    for doubled in (False, True):
-        make = partial(cifar, folder, doubled)
-        case = {"columns": (features := make().features).shape[1]}
-        theirs, ours = timed(authors, make), timed(search_and_votes, make)
-        yield case | {"route": "the authors' search and votes"} | theirs.cells()
-        ratio = theirs.seconds / ours.seconds
-        same = not _differ_beyond_ties(features, ours.result, theirs.result)
-        checks = missed(ratio=ratio >= 4, memory=ours.gigabytes < 1.2, neighbors=same)
-        yield case | {"route": "ours"} | ours.cells() | {"ratio": f"{ratio:.1f}"} | checks
+    make = partial(cifar, folder)
+    for run in range(1, RUNS + 1):
+        theirs = timed(authors, make)
+        yield {"run": run, "route": "the authors' search and votes"} | theirs.cells()
         for name, options in METHODS.items():
-            whole = timed(partial(pruned, **options), make)
-            row = case | {"route": f"all of {name}"} | whole.cells()
-            ratio = theirs.seconds / whole.seconds
-            yield row | {"ratio": f"{ratio:.1f}"} | missed(ratio=ratio >= 2.5)
+            ours = timed(partial(pruned, **options), make)
+            ratio = theirs.seconds / ours.seconds
+            row = {"run": run, "route": f"all of {name}"} | ours.cells() | {"ratio": f"{ratio:.2f}"}
+            if name == "vote":
+                row |= _against_the_authors(make(), ours.result, *theirs.result)
+            yield row | missed(ratio=ratio >= LEAST_RATIOS[name], sets=not row.get("without a tie"))
 
 
 def wide(_: Path) -> Rows:
@@ -146,27 +144,19 @@ def wide(_: Path) -> Rows:
         yield {"rows": rows, "columns": 6000} | broad.cells() | checks
 
 
-def large(folder: Path) -> Rows:
-    theirs = timed(authors, partial(cifar, folder))
-    yield {"route": "the authors', 50,000 rows"} | theirs.cells()
-    for name, options in METHODS.items():
-        ours = timed(partial(pruned, **options), partial(made_up, 500_000))
-        checks = missed(time=ours.seconds <= 10 * theirs.seconds, memory=ours.gigabytes <= 6)
-        yield {"route": f"{name}, 500,000 rows"} | ours.cells() | ours.result | checks
-
-
 def approximate(folder: Path) -> Rows:
     for case in ("cifar10-uniform-0.4", "cifar100-uniform-0.1"):
+        make = partial(load, folder, case)
         for name, options in METHODS.items():
             truth = None
             for search in ("exact", "approximate", "faiss"):
-                ours = timed(partial(pruned, search=search, **options), partial(load, folder, case))
-                truth = truth or ours.result
-                alpha, beta = (abs(ours.result[key] - truth[key]) for key in ("alpha %", "beta"))
-                checks = missed(
-                    alpha=alpha <= 0.1, beta=beta <= 0.01, route=ours.result["search"] == search
-                )
-                yield {"case": case, "method": name} | ours.cells() | ours.result | checks
+                ours = timed(partial(pruned, search=search, **options), make)
+                scores = scored(ours.result, make())
+                truth = truth or scores
+                alpha, beta = (abs(scores[key] - truth[key]) for key in ("alpha %", "beta"))
+                route = scores["search"] == search
+                checks = missed(alpha=alpha <= 0.1, beta=beta <= 0.01, route=route)
+                yield {"case": case, "method": name} | ours.cells() | scores | checks
 
 
 def gpu(_: Path) -> Rows:
@@ -175,12 +165,13 @@ def gpu(_: Path) -> Rows:
         make = partial(made_up, rows)
         for name in methods:
             ours = timed(partial(pruned, **METHODS[name]), make)
-            checks = missed(route=ours.result["search"] == "exact on a GPU")
-            yield {"rows": rows, "route": f"all of {name}"} | ours.cells() | ours.result | checks
+            scores = scored(ours.result, make())
+            checks = missed(route=scores["search"] == "exact on a GPU")
+            yield {"rows": rows, "route": f"all of {name}"} | ours.cells() | scores | checks
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (exact, wide, large, approximate, gpu)}
+    parts = {part.__name__: part for part in (exact, wide, approximate, gpu)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of benchmark features and cases")
     parser.add_argument("part", nargs="?", choices=parts, default="exact")

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from . import team
 from .isolation import same_environment
 
 T = TypeVar("T")
@@ -41,7 +42,8 @@ def own_threads() -> Iterator[int]:
         yield taken
         return
     allowed = (library["num_threads"] for library in _blas().info())
-    _state.threads = min(max(allowed, default=os.cpu_count() or 1), MOST_THREADS)
+    threads = max(allowed, default=os.cpu_count() or 1) * team.ranks_to_work_for()
+    _state.threads = min(threads, MOST_THREADS)
     try:
         with _blas().limit(limits=1):
             yield _state.threads

@@ -101,6 +101,8 @@ class Sets:
 
     def among(self, other: Sets) -> NDArray[np.bool_]:
         """Which of these candidates `other` has too."""
+        if other is self:
+            return np.ones(len(self.rows), bool)
         ours, theirs = (s.rows.astype(np.int64) * self.shape[1] + s.labels for s in (self, other))
         return np.append(theirs, -1)[np.searchsorted(theirs, ours)] == ours
 

@@ -18,6 +18,7 @@ T = TypeVar("T")
 _PATIENCE = timedelta(days=30)
 # More than 1 only inside `joined`: a training script's own ranks are not ours to use.
 _size = 1
+_are_all_working = False
 
 
 class _OutOfStep(BaseException):
@@ -39,6 +40,12 @@ def size() -> int:
     return _size
 
 
+def ranks_to_work_for() -> int:
+    """While the others on its machine wait for it, rank 0 may use their cores too."""
+    is_awaited = _size > 1 and launched_rank() == 0 and not _are_all_working
+    return int(os.environ.get("LOCAL_WORLD_SIZE", 1)) if is_awaited else 1
+
+
 def launched_rank() -> int:
     return int(os.environ.get("RANK", 0)) if _is_launched() else 0
 
@@ -52,14 +59,18 @@ def share(function: Callable[..., T], *arguments: Any) -> list[T]:
 
     An exception on any rank ends the job. A function that can recover returns a value instead.
     """
+    global _are_all_working
     if _size == 1:
         return [function(ALONE, *arguments)]
     results: list[Any] = [None] * _size
+    _are_all_working = True
     try:
         _exchange("broadcast_object_list", [(function, arguments)])
         _exchange("gather_object", function(Part(0, _size), *arguments), results)
     except Exception as error:
         raise _OutOfStep from error
+    finally:
+        _are_all_working = False
     return results
 
 

@@ -63,11 +63,17 @@ class Calibration:
 
 
 def calibrate(
-    logits: Logits, likelihood: Floats, prior: Floats, *, expects_missing: bool = False
+    logits: Logits,
+    likelihood: Floats,
+    prior: Floats,
+    *,
+    expects_missing: bool = False,
+    quick: bool = False,
 ) -> Calibration:
     """Fit on held-out rows. `likelihood[i, y]` is that of row i's set if its class were y, with
     zeros outside the set and a mean of 1 inside."""
-    held = _HeldOut(logits, likelihood, prior)
+    gradient = constants.QUICK_GRADIENT if quick else constants.CALIBRATION_GRADIENT
+    held = _HeldOut(logits, likelihood, prior, gradient)
     usual = max(np.log(constants.USUAL_OUTLIERS / len(prior)), constants.LOG_OUTLIER_RANGE[0])
     first = np.full(len(held.scales), constants.FIRST_WEIGHT)
     start = np.append(first, [constants.FIRST_LOG_OUTLIERS, _NEVER])
@@ -123,28 +129,30 @@ class _HeldOut:
     Its parameters are a weight per table, the log of the outliers, and that of the outside weight.
     """
 
-    def __init__(self, logits: Logits, likelihood: Floats, prior: Floats) -> None:
+    def __init__(self, logits: Logits, likelihood: Floats, prior: Floats, gradient: float) -> None:
+        self._stop = constants.CALIBRATION_STOP | {"gtol": gradient}
         self._rows, classes = likelihood.shape
-        self._prior, self._blocks = prior, []
+        self._prior = prior
         self._names, centered = zip(
             *((n, t - t.mean(axis=-1, keepdims=True)) for n, t in logits), strict=True
         )
         self.scales = np.array([np.sqrt(np.square(t).mean()) + 1e-3 for t in centered], np.float32)
-        for block in row_blocks(self._rows, 16 * classes):
+
+        def arrange(block: slice) -> _Block:
             stack = np.empty((len(centered), classes, block.stop - block.start), np.float32)
             for place, term in enumerate(centered):
                 stack[place] = np.broadcast_to(term, likelihood.shape)[block].T / self.scales[place]
             inside = np.ascontiguousarray(likelihood[block].T)
             outside = (inside == 0).astype(np.float32)
-            tables = stack.reshape(len(stack), -1)
-            self._blocks.append(_Block(tables, inside, outside, outside.sum(axis=0)))
+            return _Block(stack.reshape(len(stack), -1), inside, outside, outside.sum(axis=0))
+
+        self._blocks = each(arrange, row_blocks(self._rows, 16 * classes))
 
     def best(self, start: Floats, *ranges: tuple[float, float]) -> Floats:
         # A negative weight could subtract one predictor from another, and amplify what they leak.
         bounds = [*[(0, None)] * len(self.scales), *ranges]
-        stop = dict(constants.CALIBRATION_STOP)
         return minimize(
-            self.loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=stop
+            self.loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=self._stop
         ).x
 
     def calibration(self, parameters: Floats) -> Calibration:

@@ -30,8 +30,10 @@ LANDMARKS = 1000
 SHARPNESS = 3.0
 # With more rows the kernel model takes too much memory, and neighbors are dense enough without it.
 MOST_KERNEL_ROWS = 200_000
-# An estimate that only accompanies another method does without it sooner, and with one copy.
-MOST_KERNEL_ROWS_IF_QUICK = 20_000
+# With more rows, an estimate that only accompanies another method is a quick one. It has no kernel
+# model, one copy, one count of neighbors, a looser calibration and often only two rounds.
+MOST_ROWS_WITHOUT_HURRY = 20_000
+QUICK_NEIGHBOR_COUNT, QUICK_GRADIENT = 20, 1e-3
 # The ridge penalties to try, as multiples of the mean eigenvalue: the arguments of logspace.
 PENALTIES = (-3, 3, 25)
 # Per row. Nearer to interpolation, generalised cross-validation is too noisy to trust.
@@ -66,7 +68,7 @@ USUAL_MISSING = 0.002
 SIGNIFICANT = 3.0
 # Stop on the gradient alone: one poor step, far from the optimum, also gains little. The tables
 # are nearly collinear, so the search remembers many steps.
-CALIBRATION_STOP = {"maxiter": 100, "maxcor": 50, "ftol": 0, "gtol": 1e-4}
+CALIBRATION_STOP, CALIBRATION_GRADIENT = {"maxiter": 100, "maxcor": 50, "ftol": 0}, 1e-4
 # A dozen weights need no more held-out rows than these, or than fill this many cells.
 FEWEST_CALIBRATION_ROWS = 5000
 CALIBRATION_CELLS = 500_000

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._core.blocks import each
 from .._core.inputs import Floats, Ints
 from .._core.sets import row_blocks
 from . import constants
@@ -70,8 +71,9 @@ class Targets:
     def variation(self) -> float:
         """The sum of squares around the mean."""
         values = self.table.ravel() if isinstance(self.table, np.ndarray) else self.table.data
-        rows = self.table.shape[0]
-        return float(np.square(values).sum(dtype=np.float64) - rows * self.mean @ self.mean)
+        blocks = row_blocks(len(values), 32)
+        squares = sum(each(lambda b: np.square(values[b]).sum(dtype=np.float64), blocks))
+        return float(squares - self.table.shape[0] * self.mean @ self.mean)
 
 
 class Term(ABC):

@@ -15,6 +15,7 @@ import scipy.sparse
 from .._core.estimate import Estimate
 from .._core.inputs import Floats, Ints, Mask
 from .._core.sets import Sets
+from .._search.ranking import rising_order
 from . import constants
 from .calibration import beats
 from .evidence import Training, rows_that_fit
@@ -154,7 +155,7 @@ def _outside(beliefs: Beliefs) -> tuple[Floats, Ints, Floats]:
 
 def _disputed(sets: Sets, plain: Floats, rivals: Floats) -> Floats:
     order = np.delete(np.arange(len(plain)), sets.largest(plain))
-    order = order[np.argsort(plain[order], kind="stable")]
+    order = order[rising_order(plain[order])]
     spent = np.cumsum(plain[order], dtype=np.float64)
     gone = order[: np.searchsorted(spent, constants.PROBE_ERROR * len(sets))]
     labels, classes = sets.labels[gone], sets.shape[1]

@@ -45,7 +45,7 @@ class LabelModel:
         quick: bool = False,
         expects_missing: bool = False,
     ) -> None:
-        """`quick` gives up some accuracy on large data, for an estimate that decides nothing.
+        """`quick` gives up a little accuracy, for an estimate that decides nothing.
         `expects_missing` takes many sets that miss their features to lack the true label."""
         self._terms = default_terms() if terms is None else terms
         self._quick, self._expects_missing = quick, expects_missing
@@ -72,7 +72,7 @@ class LabelModel:
         if len(rows) >= constants.FEWEST_ROWS and len(classes) > 1 and (unit != unit[0]).any():
             # Classes that no set holds would distort every rate.
             own = sets.take(rows)[0]
-            labels = np.searchsorted(classes, own.labels).astype(np.int32)
+            labels = np.searchsorted(classes, np.arange(sets.shape[1])).astype(np.int32)[own.labels]
             own = Sets(own.rows, labels, (len(rows), len(classes)))
             own_votes = votes and votes.take(rows).among(classes)
             is_known = np.zeros(len(rows), bool) if known is None else known[rows] >= 0
@@ -116,20 +116,19 @@ class LabelModel:
         if neighbors is None:
             neighbors = exact.nearest(unit, min(NEIGHBORS, len(rows) - 1))
         else:
-            neighbors = places[neighbors[rows, :NEIGHBORS]]
+            neighbors = places.take(neighbors[rows, :NEIGHBORS])
         firsts = copies.originals(unit, fingerprints(sets, votes)[rows], neighbors)
         kept, original = np.unique(firsts, return_inverse=True)
         if constants.FEWEST_ROWS <= len(kept) < len(rows):
             rows, unit, places = rows[kept], unit[kept], original[places].astype(np.int32)
             neighbors = copies.neighbors_among(kept, unit, neighbors)
-        most = constants.MOST_KERNEL_ROWS_IF_QUICK if self._quick else constants.MOST_KERNEL_ROWS
-        used = np.flatnonzero(sets.per_class())
-        return Training(features, rows, unit, neighbors, used, len(rows) > most), places
+        used, is_large = np.flatnonzero(sets.per_class()), len(rows) > constants.MOST_KERNEL_ROWS
+        return Training(features, rows, unit, neighbors, used, is_large), places
 
     def _alternate(self, sets: Sets, votes: VoteModel | None) -> Estimate | None:
         training, expects_missing = self._training, self._expects_missing
         terms = [term for term in map(copy.copy, self._terms) if term.prepare(training)]
-        care = 0 if self._quick and training.is_large else 1
+        care = 0 if self._quick else 1
         rounds = Rounds(sets, training, terms, care, expects_missing, votes)
         first = rounds.after(rounds.even_beliefs())
         is_predicted = first.classifier and rounds.beats_the_prior(first.classifier)
@@ -153,7 +152,8 @@ class LabelModel:
             start = first.favouring(sets, sizes**-constants.RARITY_POWER)
             rival = rounds.after(start, SetModel(sets, start.chances(sets)).likelihood())
             likelihood = set_model.likelihood()
-        last = rounds.after(second, likelihood)
+        # Without a set model, the last round only refines the second.
+        last = second if self._quick and likelihood is None else rounds.after(second, likelihood)
         self.classifier = last.classifier
         assert self.classifier is not None
         trust = shares_of_trust(self.classifier.calibration, votes, len(sets))
@@ -171,7 +171,7 @@ class LabelModel:
         return replace(
             estimate,
             probabilities=estimate.probabilities[candidates],
-            chances=estimate.chances[:, candidates],
+            chances=estimate.chances.take(candidates, axis=1),
             missing_probabilities=estimate.missing_probabilities[rows],
             outside_labels=self._training.classes[estimate.outside_labels[rows]],
             outside_probabilities=estimate.outside_probabilities[rows],

@@ -30,14 +30,17 @@ class Ridge:
         gram = weigh.T @ (totals[:-1] - np.outer(totals[-1], center)) @ weigh
         self._spectrum, whiten = whitening(gram)
         self._center, self._whiten = center.astype(np.float32), (weigh @ whiten).astype(np.float32)
-        self._basis = np.empty((len(points), whiten.shape[1]), np.float32)
-        each(lambda block: self._project(points[block], out=self._basis[block]), self._blocks)
-        self._basis_sums = self._basis.sum(axis=0, dtype=np.float64)
+        self._points, self._kept = points, None
+        # On large data the basis would be one more copy of the features, so it is made as needed.
+        if len(points) <= constants.MOST_KERNEL_ROWS:
+            self._kept = kept = np.empty((len(points), whiten.shape[1]), np.float32)
+            each(lambda block: self._project(points[block], out=kept[block]), self._blocks)
+        self._basis_sums = summed(lambda b: self._basis(b).sum(0, dtype=np.float64), self._blocks)
 
     def fit(self, targets: Targets) -> None:
-        basis, table = self._basis, targets.table
+        table = targets.table
         self._table, self._mean = table, targets.mean.astype(np.float32)
-        coordinates = summed(lambda block: table[block].T @ basis[block], self._blocks).T
+        coordinates = summed(lambda block: table[block].T @ self._basis(block), self._blocks).T
         coordinates -= np.outer(self._basis_sums, self._mean)
         explained = np.square(coordinates).sum(axis=1)
         self._shrink = self._shrinkage(explained, targets.variation).astype(np.float32)
@@ -48,13 +51,16 @@ class Ridge:
 
     def leave_one_out(self, rows: Rows) -> Floats:
         """For each of some training rows, what a fit without that row would predict."""
-        some = self._basis[rows]
-        own_weight = (np.square(some) @ self._shrink)[:, None] + 1 / len(self._basis)
+        some = self._basis(rows)
+        own_weight = (np.square(some) @ self._shrink)[:, None] + 1 / len(self._points)
         fitted = some @ self._weights
         fitted -= own_weight * (to_numpy(self._table[rows]) - self._mean)
         fitted /= np.maximum(1 - own_weight, 1e-3)
         fitted += self._mean
         return fitted
+
+    def _basis(self, rows: Rows) -> Floats:
+        return self._project(self._points[rows]) if self._kept is None else self._kept[rows]
 
     def _project(self, points: Floats, out: Floats | None = None) -> Floats:
         return np.matmul(self._design(points) - self._center, self._whiten, out=out)
@@ -65,7 +71,7 @@ class Ridge:
             return self._spectrum
         penalties = self._spectrum.mean() * np.logspace(*constants.PENALTIES)
         shrink = self._spectrum / (self._spectrum + penalties[:, None])
-        freedom = (shrink.sum(axis=1) + 1) / len(self._basis)
+        freedom = (shrink.sum(axis=1) + 1) / len(self._points)
         error = (total - (shrink * (2 - shrink)) @ explained) / np.square(1 - freedom)
         return shrink[np.where(freedom > constants.MOST_FREEDOM, np.inf, error).argmin()]
 

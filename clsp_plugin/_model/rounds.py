@@ -104,7 +104,7 @@ class Rounds:
         most = rows_that_fit(most, classes)
         self._held = np.flatnonzero(np.arange(rows) % constants.FOLDS < copies)[:most]
         self._holder = self._held % constants.FOLDS
-        self._votes = votes
+        self._votes, self._quick = votes, care == 0
 
     @property
     def holds_out_every_row(self) -> bool:
@@ -119,13 +119,22 @@ class Rounds:
                 joined(lambda b: self._at(b, self._likelihood_of_votes(b)), blocks)
             )
         shares = (sets.per_class(even) / len(sets)).astype(np.float32)
-        return Beliefs(
+        return replace(
+            self._blank_beliefs(),
             weights=np.repeat(even[:, None], copies, axis=1),
             predicted=shares[sets.labels],
+            held_guesses=np.tile(shares, (len(self._held), 1)),
+        )
+
+    def _blank_beliefs(self) -> Beliefs:
+        sets, (copies, classes) = self._sets, self._evidence.shape
+        return Beliefs(
+            weights=np.zeros((len(sets.rows), copies), np.float32),
+            predicted=np.zeros(len(sets.rows), np.float32),
             missing=np.zeros((len(sets), copies), np.float32),
             outside_labels=np.zeros((len(sets), copies), np.int32),
             outside_probabilities=np.zeros((len(sets), copies), np.float32),
-            held_guesses=np.tile(shares, (len(self._held), 1)),
+            held_guesses=np.zeros((len(self._held), classes), np.float32),
         )
 
     def _at(self, block: slice, table: Floats, sets: Sets | None = None) -> Floats:
@@ -194,13 +203,15 @@ class Rounds:
         parts = each(by_their_holders, evidence.blocks(len(self._held)))
         guesses = [np.concatenate(tables) for tables in zip(*parts, strict=True)]
         logits, chances = evidence.logits(guesses, prior), self._held_likelihood(likelihood)
-        calibration = calibrate(logits, chances, prior, expects_missing=self._expects_missing)
+        calibration = calibrate(
+            logits, chances, prior, expects_missing=self._expects_missing, quick=self._quick
+        )
         if self._votes and self._votes.made_the_sets:
             calibration = replace(calibration, outside_weight=1.0, swapped=0.0, lacks_labels=True)
         return Classifier(evidence, calibration, prior)
 
     def _reweighted(self, classifier: Classifier, likelihood: Floats) -> Beliefs:
-        sets, new = self._sets, self.even_beliefs()
+        sets, new = self._sets, self._blank_beliefs()
         place_among_held = np.full(len(sets), -1)
         place_among_held[self._held] = np.arange(len(self._held))
         outside_weights = classifier.calibration.outside_weights(sets.sizes, sets.shape[1])
@@ -236,7 +247,9 @@ class Rounds:
         weights = beliefs.weights * (1 - lacking)[sets.rows]
         if copies > 1 or rows * classes <= constants.MOST_DENSE_CELLS:
             table = np.zeros((rows, copies, classes), np.float32)
-            np.put_along_axis(table, beliefs.outside_labels[..., None], lacking[..., None], axis=2)
+            if beliefs.lacks_labels:
+                outside_labels = beliefs.outside_labels[..., None]
+                np.put_along_axis(table, outside_labels, lacking[..., None], axis=2)
             table[sets.rows, :, sets.labels] = weights
             table[self._held, self._holder] = beliefs.held_guesses
             return table.reshape(rows, -1)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from .._core.blocks import each
 from .._core.inputs import Floats, Ints
 from .._core.sets import row_blocks
-from .._search.neighbors import unit_rows
+from .._search.neighbors import to_length_one
 from . import constants
 
 
@@ -27,24 +27,32 @@ class Scaling:
     def apply(self, features: NDArray[Any], rows: Ints | None = None) -> Floats:
         """Unit rows of the standardised columns and a constant one, for all or some rows."""
         count, clip = len(features if rows is None else rows), constants.CLIP
-        columns = np.full((count, self.width + 1), constants.LIFT, dtype=np.float32)
+        columns = np.empty((count, self.width + 1), np.float32)
 
         def fill(block: slice) -> None:
             some = features[block if rows is None else rows[block]]
-            columns[block, :-1] = (self._centered(some) / self._spread).clip(-clip, clip)
+            scores = self._centered(some)
+            scores /= self._spread
+            columns[block, :-1] = scores.clip(-clip, clip, out=scores)
+            columns[block, -1] = constants.LIFT
+            columns[block] = to_length_one(columns[block])
 
         each(fill, _blocks(columns))
-        return unit_rows(columns, out=columns)
+        return columns
 
     def _bounded(self, rows: NDArray[Any]) -> Floats:
-        return (rows - self._middle) / self._reach
+        bounded = rows - self._middle
+        bounded /= self._reach
+        return bounded
 
     def _centered(self, rows: NDArray[Any]) -> Floats:
-        return self._bounded(rows) - self._mean
+        centered = self._bounded(rows)
+        centered -= self._mean
+        return centered
 
 
-def standardized(features: NDArray[Any]) -> Floats:
-    return Scaling(features).apply(features)
+def standardized(features: NDArray[Any], rows: Ints | None = None) -> Floats:
+    return Scaling(features).apply(features, rows)
 
 
 def _blocks(features: NDArray[Any]) -> list[slice]:

@@ -16,6 +16,10 @@ def default_terms() -> list[Term]:
     return [LinearRegression(), KernelRegression(), *map(Neighbors, constants.NEIGHBOR_COUNTS)]
 
 
+def quick_terms() -> list[Term]:
+    return [LinearRegression(), Neighbors(constants.QUICK_NEIGHBOR_COUNT)]
+
+
 class LinearRegression(Term):
     """A ridge regression of the soft labels on the features."""
 

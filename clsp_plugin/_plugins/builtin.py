@@ -22,8 +22,9 @@ def preprocess_candidates(dataset: PartialLabelDataset) -> PruneResult:
 
     methods.require_feasible(dataset)
     further = evidence.gather(dataset)
-    with dataset.cache.slot("results", PruneResult, methods.result_key(dataset, further)) as slot:
-        slot.value = slot.value or methods.apply_method(dataset, further)
+    data_key = methods.key_of_the_data(dataset, further)
+    with dataset.cache.slot("results", PruneResult, methods.result_key(dataset, data_key)) as slot:
+        slot.value = slot.value or methods.apply_method(dataset, further, data_key)
         return replace(slot.value)  # a copy, since whoever gets it may change its tables
 
 

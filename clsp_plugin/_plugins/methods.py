@@ -12,10 +12,10 @@ from .._core.inputs import Ints, Mask, read_only
 from .._core.keys import digest
 from .._core.result import PruneResult
 from .._core.sets import Sets
-from .._model import label_model, unlabelled
+from .._model import constants, label_model, unlabelled
 from .._model.order import shuffled_rows
 from .._model.scaling import standardized
-from .._model.terms import Scores, default_terms
+from .._model.terms import Scores, default_terms, quick_terms
 from .._rules import budget, cautions, guarantee, vote
 from .._rules.presets import CAUTIOUS
 from .._search import neighbors
@@ -45,7 +45,7 @@ def require_feasible(dataset: PartialLabelDataset) -> None:
         guarantee.require_enough(rows, int(checked), settings.max_error, verified.confidence)
 
 
-def result_key(dataset: PartialLabelDataset, evidence: Evidence) -> bytes:
+def result_key(dataset: PartialLabelDataset, data_key: bytes) -> bytes:
     # A file counts by what was read from it, or else by its bytes, never by its name.
     options = dataset.settings.affecting_the_result() | {
         "verified": dataset.verified and digest(*astuple(dataset.verified)),
@@ -53,21 +53,21 @@ def result_key(dataset: PartialLabelDataset, evidence: Evidence) -> bytes:
     }
     values = [one.read_bytes() if isinstance(one, Path) else one for one in options.values()]
     names = dataset.class_names, dataset.row_names  # the warnings use them
-    return digest(_data_key(dataset, evidence), neighbors.REVISION, names, list(options), *values)
+    return digest(data_key, neighbors.REVISION, names, list(options), *values)
 
 
-def _data_key(dataset: PartialLabelDataset, evidence: Evidence) -> bytes:
+def key_of_the_data(dataset: PartialLabelDataset, evidence: Evidence) -> bytes:
     sets = dataset.sets
     return digest(dataset.features, sets.rows, sets.labels, sets.shape, evidence.key(), REVISIONS)
 
 
-def apply_method(dataset: PartialLabelDataset, evidence: Evidence) -> PruneResult:
+def apply_method(dataset: PartialLabelDataset, evidence: Evidence, data_key: bytes) -> PruneResult:
     sets, settings, verified = dataset.sets, dataset.settings, dataset.verified
     is_vote = settings.method == "vote"
     k = (settings.k or CAUTIOUS.k) if is_vote else label_model.NEIGHBORS
     graph = dataset.given_graph or _search(dataset, k)
     opened = unlabelled.with_every_label(sets)
-    of_all_rows = _estimate(dataset, opened, graph, evidence)
+    of_all_rows = _estimate(dataset, opened, graph, evidence, data_key)
     estimate = unlabelled.narrowed(of_all_rows, opened, sets)
     nearest = graph.neighbors[:, :k]
     votes = vote.down_votes(sets, nearest)
@@ -126,14 +126,16 @@ def _search(dataset: PartialLabelDataset, k: int) -> Graph:
 
 
 def _estimate(
-    dataset: PartialLabelDataset, sets: Sets, graph: Graph, evidence: Evidence
+    dataset: PartialLabelDataset, sets: Sets, graph: Graph, evidence: Evidence, data_key: bytes
 ) -> Estimate:
-    quick, restore = dataset.settings.method == "vote", dataset.settings.restore
+    quick = dataset.settings.method == "vote" and len(sets) > constants.MOST_ROWS_WITHOUT_HURRY
+    restore = dataset.settings.restore
     nearest: Ints = graph.neighbors[:, : label_model.NEIGHBORS]
-    key = digest(_data_key(dataset, evidence), nearest, quick, restore)
+    key = digest(data_key, nearest, quick, restore)
     with dataset.cache.slot("estimates", Estimate, key) as slot:
         if slot.value is None:
-            terms = [*default_terms(), *starmap(Scores, evidence.scores.items())]
+            terms = quick_terms() if quick else default_terms()
+            terms += starmap(Scores, evidence.scores.items())
             model = label_model.LabelModel(terms, quick=quick, expects_missing=restore)
             slot.value = model.fit(
                 dataset.features, sets, nearest, evidence.votes, evidence.known

@@ -48,6 +48,6 @@ def _fault(before: Sets, after: Sets, names: list[str] | None) -> str | None:
         return f"returned shape {after.shape} for sets of shape {before.shape}"
     if len(rows := np.unique(after.rows[~after.among(before)])):
         return f"added labels to {name_rows(rows, names)}"
-    if len(empty := np.setdiff1d(before.labelled, after.labelled)):
+    if len(empty := np.flatnonzero((before.sizes > 0) & (after.sizes == 0))):
         return f"emptied {name_rows(empty, names)}"
     return None

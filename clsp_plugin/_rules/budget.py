@@ -10,6 +10,7 @@ import numpy as np
 
 from .._core.inputs import Floats, Ints, Mask
 from .._core.sets import Sets
+from .._search.ranking import rising_order
 
 # No class is expected to lose more than this many times `max_error` of its own true labels.
 # Without it the budget goes to rare classes first, whose candidates are all unlikely.
@@ -25,7 +26,7 @@ def removal_order(sets: Sets, chances: Floats, max_error: float) -> tuple[Ints, 
     """
     labels, best = sets.labels, chances[0]
     order = np.delete(np.arange(len(labels)), sets.largest(best))
-    order = order[np.argsort(chances.max(axis=0)[order], kind="stable")]
+    order = order[rising_order(chances.max(axis=0)[order])]
 
     allowance = CLASS_ALLOWANCE * max_error * sets.per_class(best)
     by_class = order[np.argsort(labels[order], kind="stable")]

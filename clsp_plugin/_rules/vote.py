@@ -17,8 +17,8 @@ _MOST_DENSE_CLASSES = 200
 def down_votes(sets: Sets, neighbors: Ints) -> Ints:
     """For each candidate: the neighbors whose set lacks it."""
     k = neighbors.shape[1]
-    is_small = sets.shape[1] <= _MOST_DENSE_CLASSES and k < 2**15
-    table = sets.dense(np.int16(1)) if is_small else sets.sparse()
+    is_small = sets.shape[1] <= _MOST_DENSE_CLASSES
+    table = sets.dense(np.min_scalar_type(k).type(1)) if is_small else sets.sparse()
 
     def count(block: slice) -> Ints:
         span, holding = sets.span(block), neighbor_sums(table, neighbors[block])

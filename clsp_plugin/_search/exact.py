@@ -1,117 +1,144 @@
 """Exact search on the CPU, at little more than the cost of half the matrix product.
 
-Picking the best k from a whole row costs as much as computing it. So a sample first gives each
-row a floor, which about 2k of its similarities reach, and only those are ever sorted. The matrix
-is symmetric, so each tile serves its rows and its columns. With the rows in order of their floors,
-one comparison finds the hits of both. The floors only save time: a row with fewer than k hits is
-searched again in full.
+Picking the best k from a whole row costs as much as computing it. So each row first meets a
+sample, which gives it a floor that somewhat more than k of its similarities reach. Only those
+hits are ever sorted. The matrix is symmetric, so each product serves its rows and its columns.
+With the rows in order of their floors, one comparison finds the hits of both. The floors only
+save time: a row with fewer than k hits is searched again in full.
 """
 
+from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import bdtrc
 
 from .._core import team
 from .._core.blocks import each, joined, stream
 from .._core.inputs import Floats, Ints
-from .ranking import WORST, Keys, best_rows, nearest_of_all, to_keys
+from .ranking import Keys, nearest_of_all, to_ranks
 
-TILE = 1024
-SAMPLED_SHARE = 1 / 32
+# At most 1024. BLAS kernels divide this size evenly.
+TILE = 960
+SAMPLED_SHARE = 1 / 24
 # The share of the rows whose floor may turn out too high.
-SEARCHED_AGAIN = 0.01
+SEARCHED_AGAIN = 0.003
 # With fewer rows, in all or per neighbor, floors do not pay.
 FEWEST_ROWS = 3000
 FEWEST_ROWS_PER_NEIGHBOR = 40
 
+# A hit is one number, so that one sort ranks a whole tile. From the highest bit down, it holds
+# the owner's line in its tile, the rank of the similarity, and the other row.
+_ROW_BITS, _LINE_SHIFT = np.uint64(22), np.uint64(54)
+_MOST_ROWS = 2**22
 
-class Hits(NamedTuple):
-    tile: int
-    lines: NDArray[np.uint16]
-    """Each hit's row, counted from the start of that tile."""
-    keys: Keys
+
+class Pairs(NamedTuple):
+    owners: Ints
+    others: Ints
+    similarities: Floats
 
 
 def nearest(unit: Floats, k: int) -> Ints:
     rows = len(unit)
     if k == 0:
         return np.empty((rows, 0), np.int32)
-    if rows < max(FEWEST_ROWS, FEWEST_ROWS_PER_NEIGHBOR * k):
+    if not max(FEWEST_ROWS, FEWEST_ROWS_PER_NEIGHBOR * k) <= rows <= _MOST_ROWS:
         return nearest_of_all(unit, np.arange(rows), k)
-    floors = np.empty(rows, np.float32)
-    for part in team.share(_floors, unit, k):
-        for start, values in part:
-            floors[start : start + TILE] = values
-    order = np.argsort(floors, kind="stable")
-    by_tile: dict[int, list[Hits]] = {start: [] for start in range(0, rows, TILE)}
-    for found in team.share(_hits, unit, order, floors[order]):
-        while found:
-            by_tile[found[-1].tile].append(found.pop())
+    shuffled = np.random.default_rng(0).permutation(rows).astype(np.int32)
+    sample, rest = np.split(shuffled, [int(rows * SAMPLED_SHARE)])
+    floors, pairs = np.full(rows, np.inf, np.float32), []
+    for group in (sample, rest):  # in turn, since the rest need the sample's floors
+        for own, values, found in chain(*team.share(_with_sample, unit, group, sample, floors, k)):
+            floors[own] = values
+            pairs += found
+    rest = rest[np.argsort(floors[rest], kind="stable")]
+    order = np.concatenate([rest, sample])
+    by_tile = _by_tile(pairs, order)
+    for start, hits in chain(*team.share(_among_the_rest, unit, rest, floors[rest])):
+        by_tile[start].append(hits)
     neighbors = np.empty((rows, k), np.int32)
 
     def rank(start: int) -> Ints:
-        own = order[start : start + TILE]
-        keys, counts = _by_line(by_tile.pop(start), len(own), k)
-        neighbors[own] = best_rows(keys, k)
-        return own[counts < k]
+        own, hits = order[start : start + TILE], np.concatenate(by_tile.pop(start))
+        hits.sort()
+        firsts = np.searchsorted(hits, np.arange(len(own), dtype=np.uint64) << _LINE_SHIFT)
+        is_full = np.diff(firsts, append=len(hits)) >= k
+        best = hits[firsts[is_full, None] + np.arange(k)]
+        neighbors[own[is_full]] = best & np.uint64(_MOST_ROWS - 1)
+        return own[~is_full]
 
     if len(short := joined(rank, list(by_tile))):
         neighbors[short] = nearest_of_all(unit, short, k)
     return neighbors
 
 
-def _floors(part: team.Part, unit: Floats, k: int) -> list[tuple[int, Floats]]:
-    size = int(len(unit) * SAMPLED_SHARE)
-    sample = unit[np.random.default_rng(0).choice(len(unit), size, replace=False)]
+def _with_sample(
+    part: team.Part, unit: Floats, rows: Ints, sample: Ints, floors: Floats, k: int
+) -> list[tuple[Ints, Floats, list[Pairs]]]:
+    """The floors and hits of `rows`, and the hits of the sampled rows that have a floor."""
+    points, their_floors = unit[sample], floors[sample]
     # The floor is too high if this many of a row's k nearest, or itself, are in the sample.
     place = 1 + int(np.argmax(bdtrc(np.arange(k + 2), k + 1, SAMPLED_SHARE) < SEARCHED_AGAIN))
 
-    def floors(start: int) -> tuple[int, Floats]:
-        similarity = unit[start : start + TILE] @ sample.T
-        similarity.partition(-4 * place, axis=1)
-        top = np.sort(similarity[:, -4 * place :], axis=1)
-        # Among many duplicates nearly everything would be a hit. Such a row takes none.
-        return start, np.where(top[:, -place] - top[:, 0] > 1e-6, top[:, -place], np.inf)
+    def meet(own: Ints) -> tuple[Ints, Floats, list[Pairs]]:
+        similarity = unit[own] @ points.T
 
-    return each(floors, part.of(range(0, len(unit), TILE)))
+        def reaching(floor: Floats) -> Pairs:
+            i, j = np.divmod(np.flatnonzero(similarity >= floor), len(sample))
+            i, j = (index[own[i] != sample[j]] for index in (i, j))
+            return Pairs(own[i], sample[j], similarity[i, j])
+
+        own_floors = _floors(similarity, place)
+        theirs = reaching(their_floors)
+        theirs = theirs._replace(owners=theirs.others, others=theirs.owners)
+        return own, own_floors, [reaching(own_floors[:, None]), theirs]
+
+    return each(meet, part.of(np.array_split(rows, -(-2 * len(rows) // TILE))))
 
 
-def _hits(part: team.Part, unit: Floats, order: Ints, floors: Floats) -> list[Hits]:
-    points = unit[order]
+def _floors(similarity: Floats, place: int) -> Floats:
+    top = np.sort(np.partition(similarity, -4 * place, axis=1)[:, -4 * place :], axis=1)
+    # Among many duplicates nearly everything would be a hit. Such a row takes none.
+    return np.where(top[:, -place] - top[:, 0] > 1e-6, top[:, -place], np.inf)
 
-    def strip(top: int) -> list[Hits]:
-        found, rows = [], points[top : top + TILE]
-        products, reached = np.empty(TILE * TILE, np.float32), np.empty(TILE * TILE, bool)
-        for left in range(top, len(points), TILE):
-            columns = points[left : left + TILE]
-            shape = len(rows), len(columns)
-            tile, mask = (
-                cells[: shape[0] * shape[1]].reshape(shape) for cells in (products, reached)
-            )
-            np.matmul(rows, columns.T, out=tile)
-            if left == top:
+
+def _among_the_rest(
+    part: team.Part, unit: Floats, rows: Ints, floors: Floats
+) -> list[tuple[int, Keys]]:
+    """Hits, each lot with the start of its owners' tile. The `floors` of the `rows` rise."""
+    points = unit[rows]
+
+    def tiles(left: int) -> Iterator[tuple[int, Keys]]:
+        columns = points[left : left + TILE]
+        products = np.empty((TILE, len(columns)), np.float32)
+        for top in range(left, len(points), TILE):
+            lines = points[top : top + TILE]
+            tile = np.matmul(lines, columns.T, out=products[: len(lines)])
+            if top == left:
                 np.fill_diagonal(tile, -np.inf)
-            cells = np.flatnonzero(np.greater_equal(tile, floors[top : top + TILE, None], out=mask))
-            values = products[cells]
-            i, j = np.divmod(cells.astype(np.int32), len(columns))
-            found.append(Hits(top, i.astype(np.uint16), to_keys(values, order[left:][j])))
-            if left != top:
-                both = np.flatnonzero(values >= floors[left:][j])
-                keys = to_keys(values[both], order[top:][i[both]])
-                found.append(Hits(left, j[both].astype(np.uint16), keys))
-        return found
+            cells = np.flatnonzero(tile >= floors[left : left + TILE])
+            values, i = tile.take(cells), cells // len(columns)
+            j = cells - i * len(columns)
+            yield left, _hits(j, values, rows[top:].take(i))
+            if top != left:
+                both = np.flatnonzero(values >= floors[top:].take(i))
+                yield top, _hits(i[both], values[both], rows[left:].take(j[both]))
 
-    tops = [top for top in range(0, len(points), TILE) if floors[top] < np.inf]
-    return [hits for found in stream(strip, part.of(tops)) for hits in found]
+    lefts = [left for left in range(0, len(points), TILE) if floors[left] < np.inf]
+    return list(chain(*stream(lambda left: list(tiles(left)), part.of(lefts))))
 
 
-def _by_line(found: list[Hits], lines: int, k: int) -> tuple[Keys, Ints]:
-    """A table with each line's keys, padded with the worst, and how many each has."""
-    owners = np.concatenate([np.zeros(0, np.uint16), *(hits.lines for hits in found)])
-    keys = np.concatenate([np.zeros(0, np.uint64), *(hits.keys for hits in found)])
-    counts = np.bincount(owners, minlength=lines)
-    table = np.full((lines, max(k, int(counts.max()))), WORST)
-    table[np.arange(table.shape[1]) < counts[:, None]] = keys[np.argsort(owners, kind="stable")]
-    return table, counts
+def _hits(lines: Ints, similarities: Floats, others: Ints) -> Keys:
+    ranks = to_ranks(similarities).astype(np.uint64) << _ROW_BITS
+    return (lines.astype(np.uint64) << _LINE_SHIFT) | ranks | others.astype(np.uint64)
+
+
+def _by_tile(pairs: list[Pairs], order: Ints) -> dict[int, list[Keys]]:
+    owners, others, similarities = map(np.concatenate, zip(*pairs, strict=True))
+    tiles, lines = np.divmod(np.argsort(order).astype(np.int32)[owners], TILE)
+    hits = _hits(lines, similarities, others)[np.argsort(tiles.astype(np.uint16), kind="stable")]
+    starts = range(0, len(order), TILE)
+    lots = np.split(hits, np.bincount(tiles, minlength=len(starts)).cumsum()[:-1])
+    return {start: [lot] for start, lot in zip(starts, lots, strict=True)}

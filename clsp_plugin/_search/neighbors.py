@@ -20,30 +20,35 @@ from .graph import MOST_EXACT_ROWS, Graph, find_graph
 REVISION = 3
 
 
-def unit_rows(features: NDArray[Any], out: Floats | None = None) -> Floats:
-    """Float32 rows of length 1. Rows of zeros stay zero."""
-    unit = np.empty(features.shape, dtype=np.float32) if out is None else out
+def unit_rows(features: NDArray[Any], rows: Ints | None = None) -> Floats:
+    """All or some rows, as float32 and of length 1. Rows of zeros stay zero."""
+    unit = np.empty((len(features if rows is None else rows), features.shape[1]), np.float32)
 
     def fill(block: slice) -> None:
-        rows = features[block].astype(np.float64)
-        # Scale first, so that squaring neither overflows nor underflows.
-        rows /= np.maximum(np.abs(rows).max(axis=1, keepdims=True), np.finfo(float).tiny)
-        unit[block] = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1)
+        unit[block] = to_length_one(features[block if rows is None else rows[block]])
 
-    each(fill, row_blocks(len(features), 16 * features.shape[1]))
+    each(fill, row_blocks(len(unit), 32 * unit.shape[1]))
     return unit
+
+
+def to_length_one(some: NDArray[Any]) -> Floats:
+    rows = some.astype(np.float64)
+    # Scale first, so that squaring neither overflows nor underflows.
+    rows /= np.maximum(np.abs(rows).max(axis=1, keepdims=True), np.finfo(float).tiny)
+    rows /= np.maximum(np.sqrt(np.square(rows).sum(axis=1, keepdims=True)), 1)
+    return rows
 
 
 def graph_of(
     features: NDArray[Any],
-    prepare: Callable[[NDArray[Any]], Floats],
+    prepare: Callable[[NDArray[Any], Ints | None], Floats],
     k: int,
     search: str = "auto",
     device: Device | None = None,
     cache: Cache | None = None,
     order: Ints | None = None,
 ) -> Graph:
-    """The k nearest rows by the unit rows `prepare(features)`, or all if there are fewer.
+    """The k nearest rows by the unit rows `prepare(features, order)`, or all if there are fewer.
 
     Among equals, the row that is earlier in `order` wins.
     """
@@ -52,13 +57,11 @@ def graph_of(
         search = "exact"
     key = digest(features, prepare.__name__, depth, search, device.asked, order, REVISION)
     with (cache or MemoryCache()).slot("neighbors", Graph, key) as slot:
-        if slot.value is None and order is None:
-            slot.value = find_graph(prepare(features), depth, search, device)
-        elif slot.value is None and order is not None:
-            graph = find_graph(prepare(features)[order], depth, search, device)
-            neighbors = order.astype(np.int32)[graph.neighbors[np.argsort(order)]]
-            slot.value = replace(graph, neighbors=neighbors)
-        assert slot.value is not None
+        if slot.value is None:
+            slot.value = find_graph(prepare(features, order), depth, search, device)
+            if order is not None:
+                neighbors = order.astype(np.int32)[slot.value.neighbors[np.argsort(order)]]
+                slot.value = replace(slot.value, neighbors=neighbors)
         return slot.value
 
 

@@ -15,11 +15,15 @@ _CELLS = 2**23
 _SPARE = 16
 
 
+def to_ranks(similarities: Floats) -> NDArray[np.uint32]:
+    """Whole numbers that rise as similarity falls."""
+    bits = (0 - similarities).view(np.int32)  # not a plain minus: -0.0 must equal 0.0
+    return (bits ^ ((bits >> 31) | np.int32(-(2**31)))).view(np.uint32)
+
+
 def to_keys(similarities: Floats, rows: Ints) -> Keys:
     """One number for both, which rises as similarity falls and then with the row."""
-    bits = (0 - similarities).view(np.int32)  # not a plain minus: -0.0 must equal 0.0
-    rising = (bits ^ ((bits >> 31) | np.int32(-(2**31)))).view(np.uint32)
-    return (rising.astype(np.uint64) << np.uint64(32)) | rows.astype(np.uint64)
+    return (to_ranks(similarities).astype(np.uint64) << np.uint64(32)) | rows.astype(np.uint64)
 
 
 def _similarities(keys: Keys) -> Floats:
@@ -31,6 +35,12 @@ def best_rows(keys: Keys, k: int) -> Ints:
     """The rows behind the k lowest keys of each line. Sorts `keys` in place."""
     keys.sort(axis=1)
     return keys[:, :k].astype(np.uint32).view(np.int32)
+
+
+def rising_order(values: Floats) -> Ints:
+    """A stable argsort of the values as float32, in a fraction of numpy's time."""
+    keys = to_keys(-values.astype(np.float32), np.arange(len(values)))
+    return best_rows(keys[None], len(values))[0]
 
 
 class Shortlists:
