@@ -87,7 +87,7 @@ def first_step(line: str) -> bool:
     if not mark.exists():
         environment = os.environ | {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-            "PYTHONPATH": str(HERE / "reduced"),
+            "PYTHONPATH": str(HERE / "first_step"),
             "FIRST_STEP_FILE": str(mark),
             "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
         }

@@ -10,6 +10,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,48 +18,56 @@ from pathlib import Path
 import numpy as np
 from layouts import made, read_idx
 from training_cases import ARMS, CASES, SEEDS, TEST_PER_CLASS
+from training_results import DOUBLED, MENDED, USUAL, Work, print_tables
 
 
 @dataclass(frozen=True)
 class Benchmark:
     checkouts: Path
     fashion: Path
-    work: Path
+    work: Work
 
-    def subset(self, split: str, per_class: int) -> Path:
-        """A file with the first images of each class."""
-        file = made(self.work) / f"{split}-{per_class}.npz"
-        if not file.exists():
+    def save_subset(self, split: str, per_class: int) -> None:
+        """The first images of each class."""
+        if not (file := self.work.subset(split, per_class)).exists():
             images, labels = read_idx(self.fashion, split)
             rows = np.sort([np.flatnonzero(labels == c)[:per_class] for c in range(10)], axis=None)
             np.savez(file, images=images[rows], labels=labels[rows])
+
+    def run(self, name: str, seed: int, kind: str) -> int:
+        sets = CASES[name].sets
+        drawn = {"--data": self.work.subset("train", sets.per_class), "--sets": sets.spec}
+        if kind == USUAL:
+            paper = {"--methods": ",".join(ARMS), "--k": sets.k, "--tau": sets.tau}
+            status = self._compare(name, seed, USUAL, drawn | paper)
+            return status or self.run(name, seed, MENDED)
+        options = drawn if kind == DOUBLED else {"--data": self._save_mended(name, seed)}
+        return self._compare(name, seed, kind, options | {"--methods": "none"})
+
+    def _save_mended(self, name: str, seed: int) -> Path:
+        images, labels, _, pruned = self.work.training_rows(name, seed)
+        file = self.work.comparison(name, seed, MENDED).with_suffix(".npz")
+        if not file.exists():
+            pruned[np.arange(len(labels)), labels] = True
+            np.savez(file, images=images, labels=labels, candidates=pruned)
         return file
 
-    def compare(self, name: str, seed: int, stretch: int) -> int:
-        case, folder = CASES[name], self.work / name / f"seed{seed}-x{stretch}"
+    def _compare(self, name: str, seed: int, kind: str, options: Mapping[str, object]) -> int:
+        case, folder = CASES[name], self.work.comparison(name, seed, kind)
         copy = folder.with_name(f"checkout-{folder.name}")  # so that seeds can train side by side
         ignored = shutil.ignore_patterns(".git")
         shutil.copytree(self.checkouts / case.checkout, copy, ignore=ignored, dirs_exist_ok=True)
-        options = {
-            "--methods": ",".join(ARMS) if stretch == 1 else "none",
-            "--data": self.subset("train", case.sets.per_class),
-            "--test-data": self.subset("t10k", TEST_PER_CLASS),
-            "--sets": case.sets.spec,
-            "--k": case.sets.k,
-            "--tau": case.sets.tau,
-            "--seed": seed,
-            "--seeds": 1,
-            "--out": folder,
-        }
+        test, stretch = self.work.subset("t10k", TEST_PER_CLASS), 2 if kind == DOUBLED else 1
+        options = {**options, "--test-data": test, "--seed": seed, "--seeds": 1, "--out": folder}
         command = [sys.executable, "-m", "clsp_plugin", "compare"]
         command += [f"{option}={value}" for option, value in options.items()]
         environment = os.environ | {
             "PYTHONPATH": str(Path(__file__).resolve().parent / "small"),
             "SCHEDULE_STRETCH": str(stretch),
-            "SHARED_VIEWS": str(self.work / "views.sqlite"),
+            "SHARED_VIEWS": str(self.work.folder / "views.sqlite"),
         }
         command += ["--", *case.words(seed, stretch)]
-        return subprocess.run(command, cwd=copy, env=environment).returncode
+        return subprocess.run(command, cwd=copy, env=environment, stdout=sys.stderr).returncode
 
 
 def main() -> int:
@@ -66,20 +75,22 @@ def main() -> int:
     for folder in ("checkouts", "fashion", "work"):
         parser.add_argument(folder, type=lambda text: Path(text).resolve())
     parser.add_argument("--cases", default=",".join(CASES), help="default: %(default)s")
-    parser.add_argument("--jobs", type=int, default=1, help="trainings at a time")
+    parser.add_argument("--jobs", type=int, default=1, help="trainings at a time; 0 only prints")
     options = parser.parse_args()
     names = options.cases.split(",")
     if unknown := set(names) - set(CASES):
         parser.error(f"unknown cases: {', '.join(sorted(unknown))}")
 
-    benchmark = Benchmark(options.checkouts, options.fashion, options.work)
-    benchmark.subset("t10k", TEST_PER_CLASS)
+    benchmark = Benchmark(options.checkouts, options.fashion, Work(made(options.work)))
+    benchmark.save_subset("t10k", TEST_PER_CLASS)
     for name in names:
-        benchmark.subset("train", CASES[name].sets.per_class)
-    runs = [*((seed, 1) for seed in SEEDS), (SEEDS[0], 2)]
-    jobs = [(name, *run) for run in runs for name in names]
-    with ThreadPoolExecutor(options.jobs) as pool:
-        return int(any(list(pool.map(lambda job: benchmark.compare(*job), jobs))))
+        benchmark.save_subset("train", CASES[name].sets.per_class)
+    runs = [*((seed, USUAL) for seed in SEEDS), (SEEDS[0], DOUBLED)]
+    jobs = [(name, *run) for run in runs for name in names] if options.jobs else []
+    with ThreadPoolExecutor(options.jobs or 1) as pool:
+        statuses = list(pool.map(lambda job: benchmark.run(*job), jobs))
+    print_tables(benchmark.work, names)
+    return int(any(statuses))
 
 
 if __name__ == "__main__":

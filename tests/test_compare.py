@@ -152,6 +152,11 @@ def test_arms_have_their_own_settings_between_one_baseline_and_the_ceiling(compa
     assert done.stdout == (tmp_path / "c/table.md").read_text()
 
 
+def test_the_baseline_runs_alone_only_on_request(compare):
+    assert "pass --methods none" in compare("--method=none", ok=False).stderr
+    assert list(compare("--methods=none", "--seeds=1").rows) == ["none"]
+
+
 def test_a_comparison_does_not_go_on_with_other_files(compare, tmp_path):
     np.save(tmp_path / "features.npy", FEATURES)
     done = compare("--features=features.npy", "--methods=auto", "--k=40", "--seeds=1")

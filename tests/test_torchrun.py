@@ -39,6 +39,12 @@ ROWS, FEW_ROWS = 4000, 500
 PRUNE = ["prune", "data.npz", "--extractor", "logged"]
 
 
+def torchrun(ranks):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = ["--master_addr=127.0.0.1", f"--master_port={free.getsockname()[1]}"]
+    return [sys.executable, "-m", "torch.distributed.run", f"--nproc_per_node={ranks}", *address]
+
+
 @pytest.fixture
 def job(tmp_path):
     features, sets, _ = clusters(rows=ROWS, classes=20, rate=0.2, spread=0.8)
@@ -47,11 +53,8 @@ def job(tmp_path):
     plugins = install_plugin(tmp_path / "plugins", "logged", EXTRACTOR)
 
     def job(ranks, *options, dying="", ok=True, path=(), **env):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-        torchrun = [sys.executable, "-m", "torch.distributed.run", f"--nproc_per_node={ranks}"]
-        torchrun += ["--master_addr=127.0.0.1", f"--master_port={port}", "-m", "clsp_plugin"]
-        command = [*(torchrun if ranks > 1 else CLSP), *PRUNE, "--out", f"out{ranks}", *options]
+        start = [*torchrun(ranks), "-m", "clsp_plugin"] if ranks > 1 else CLSP
+        command = [*start, *PRUNE, "--out", f"out{ranks}", *options]
         cache = tmp_path / f"cache{ranks}"
         env |= {"DYING": dying, "CLSP_CACHE_DIR": cache}
         # A rank that waits for another would take days.
@@ -164,3 +167,23 @@ def test_ranks_never_mix_the_features_of_different_weights(job, few_rows, tmp_pa
     np.savez(tmp_path / "data.npz", **data)
     done = job(2, "--k", "5", WEIGHTS="2.0 + int(os.environ['RANK'])", ok=False)
     assert "The ranks have different weights" in done.stderr
+
+
+THREADS = """
+    from clsp_plugin._core import blocks, team
+
+    def threads(*_):
+        with blocks.own_threads() as count:
+            return count
+
+    with team.joined():
+        if team.launched_rank() == 0:
+            print("threads:", threads(), team.share(threads), threads())
+        else:
+            team.serve()
+"""
+
+
+def test_the_first_rank_has_the_threads_of_those_that_wait(tmp_path):
+    done = run([*torchrun(2), write(tmp_path, {"job.py": THREADS}) / "job.py"], tmp_path)
+    assert "threads: 2 [1, 1] 2" in done.stdout

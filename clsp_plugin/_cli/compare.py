@@ -51,8 +51,11 @@ def run(arguments: argparse.Namespace) -> int:
     check_settings(settings)
     require_last(arguments.last)
     arms = parse_arms(arguments.methods or str(settings.method))
-    if arguments.seeds < 1 or len(arms) < 2:
-        raise ClspError("A comparison needs at least one seed, and a method other than none.")
+    if arguments.seeds < 1 or (len(arms) < 2 and not arguments.methods):
+        raise ClspError(
+            "A comparison needs at least one seed, and a method other than none. "
+            "For the baseline alone, pass --methods none."
+        )
     shared = {k: v for k, v in sorted(options.items()) if k not in ("method", "seed", "out")}
     for arm in arms:
         check_settings(to_settings(arm.with_shared(shared)))

@@ -1,4 +1,4 @@
-"""Lets an unedited repo train on a subset, beside other trainings. Every arm gets the same."""
+"""For cells.py: runs an unedited repo on stand-in data, up to its first optimiser step."""
 
 import os
 from pathlib import Path
@@ -21,7 +21,7 @@ def load_without_workers(module: Any) -> None:
 
 
 def stop_at_the_first_step(torch: Any) -> None:
-    """For cells.py. It notes the widths of the trained layers, and saves time on the way there."""
+    """It notes the widths of the trained layers, and saves time on the way there."""
 
     def stop(optimizer: Any, *_: Any) -> None:
         trained = [
@@ -43,7 +43,6 @@ def stop_at_the_first_step(torch: Any) -> None:
     wrapt.wrap_function_wrapper(torch.utils.data.DataLoader, "__iter__", first_batches)
 
 
-if "FIRST_STEP_FILE" in os.environ:
-    wrapt.register_post_import_hook(stop_at_the_first_step, "torch")
+wrapt.register_post_import_hook(stop_at_the_first_step, "torch")
 wrapt.register_post_import_hook(skip_checksums, "torchvision.datasets.utils")
 wrapt.register_post_import_hook(load_without_workers, "torch.utils.data")

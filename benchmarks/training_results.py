@@ -1,0 +1,113 @@
+"""Where the training benchmark keeps its runs, and the tables that they add up to."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from probe import linear_probe
+from tabulate import tabulate
+from training_cases import ARMS, CASES, LAST_EPOCHS, SEEDS, TEST_PER_CLASS
+
+from clsp_plugin import extract_features
+from clsp_plugin._cli.comparison.figures import Figures, figures_of, mean_and_spread
+from clsp_plugin._cli.comparison.store import Trial, read_trials
+from clsp_plugin._features.images import Images
+
+# The kinds of comparison: all arms, the baseline for twice as long, and a control that trains on
+# auto's sets with their lost labels put back.
+USUAL, DOUBLED, MENDED = "x1", "x2", "mended"
+Row = dict[str, str]
+
+
+class TrainingRows(NamedTuple):
+    images: Any
+    labels: Any
+    original: Any
+    pruned: Any
+
+
+@dataclass(frozen=True)
+class Work:
+    folder: Path
+
+    def subset(self, split: str, per_class: int) -> Path:
+        return self.folder / f"{split}-{per_class}.npz"
+
+    def comparison(self, name: str, seed: int, kind: str) -> Path:
+        return self.folder / name / f"seed{seed}-{kind}"
+
+    def training_rows(self, name: str, seed: int) -> TrainingRows:
+        """Those of the arm auto, in the order of the data."""
+        record = np.load(next(self.comparison(name, seed, USUAL).glob("auto-*/*/candidates.npz")))
+        data = np.load(self.subset("train", CASES[name].sets.per_class))
+        row_of = {key: row for row, key in enumerate(Images(data["images"]).keys)}
+        rows = np.array([row_of[key.tobytes()] for key in record["row_keys"]])
+        sets = (record[key][np.argsort(rows)] for key in ("original", "pruned"))
+        return TrainingRows(data["images"][np.sort(rows)], data["labels"][np.sort(rows)], *sets)
+
+    def trials(self, name: str) -> list[Trial]:
+        """Of the seeds on which all arms have finished."""
+        found = []
+        for seed in SEEDS:
+            if len(arms := read_trials(self.comparison(name, seed, USUAL))) == len(ARMS):
+                control = read_trials(self.comparison(name, seed, MENDED))
+                found += [*arms, *(replace(t, arm=MENDED, starting_sets="") for t in control)]
+        return found
+
+
+def print_tables(work: Work, names: list[str]) -> None:
+    results = {
+        name: {arm.name: arm for arm in figures_of(trials, LAST_EPOCHS)}
+        for name in names
+        if (trials := work.trials(name))
+    }
+    for table in (_accuracies, _gains, _convergence, _every_run):
+        rows = [{"Repo": n} | row for n, arms in results.items() for row in table(work, n, arms)]
+        print(tabulate(rows, "keys", "github", disable_numparse=True), end="\n\n")
+
+
+def _accuracies(work: Work, name: str, arms: dict[str, Figures]) -> Iterator[Row]:
+    probes = zip(*(_probes(work, name, trial.seed) for trial in arms["auto"].trials), strict=True)
+    columns = {arm: arms[arm].accuracies for arm in ARMS}
+    columns |= zip(("Probe, sets", "Probe, true labels"), map(list, probes), strict=True)
+    yield {heading: mean_and_spread(values, ".1f") for heading, values in columns.items()}
+
+
+def _probes(work: Work, name: str, seed: int) -> list[float]:
+    """Test accuracy from the unpruned sets, and from the true labels."""
+    train, test = work.training_rows(name, seed), np.load(work.subset("t10k", TEST_PER_CLASS))
+    features, test_features = map(extract_features, (train.images, test["images"]))
+    return [
+        100 * np.mean(linear_probe(features, sets, test_features) == test["labels"])
+        for sets in (train.original, np.eye(10, dtype=bool)[train.labels])
+    ]
+
+
+def _gains(_: Work, __: str, arms: dict[str, Figures]) -> Iterator[Row]:
+    def cell(arm: Figures) -> str:
+        closed = "" if arm.gap_closed is None else f" ({arm.gap_closed:.0%})"
+        return mean_and_spread(arm.gains, "+.1f") + closed
+
+    yield {name: cell(arms[name]) for name in ("vote", "auto", MENDED, "truth") if name in arms}
+
+
+def _convergence(work: Work, name: str, arms: dict[str, Figures]) -> Iterator[Row]:
+    for doubled in figures_of(read_trials(work.comparison(name, SEEDS[0], DOUBLED)), LAST_EPOCHS):
+        yield {
+            "none": f"{arms['none'].accuracies[0]:.1f}",
+            "none, twice as long": mean_and_spread(doubled.accuracies, ".1f"),
+            "auto": f"{arms['auto'].accuracies[0]:.1f}",
+        }
+
+
+def _every_run(_: Work, __: str, arms: dict[str, Figures]) -> Iterator[Row]:
+    for name, arm in arms.items():
+        runs = [*(f"{value:.2f}" for value in arm.accuracies), *["diverged"] * arm.diverged]
+        size, alpha, beta = np.mean(
+            [[t.summary[key] for key in ("mean_size_after", "alpha", "beta")] for t in arm.trials],
+            axis=0,
+        )
+        row = {"Arm": name, "Test % by seed": ", ".join(runs), "Set size": f"{size:.2f}"}
+        yield row | ({"Alpha %": f"{100 * alpha:.2f}", "Beta": f"{beta:.2f}"} if beta else {})
