@@ -246,7 +246,7 @@ class Texts(list):
     def check(self, rows):
         pass
 
-    def stream(self, rows, side, wanted):
+    def stream(self, rows, encoder, wanted):
         return (self[row] for row in rows)
 
 

@@ -240,3 +240,27 @@ def test_thumbnails_are_small_upright_and_in_colour(saved):
     assert {image.mode for image in small} == {"RGB"}
     assert np.abs(np.asarray(small[0], int) - np.asarray(small[1])).mean() < 2
     assert images.decode(0, 80).shape == (150, 200, 3)
+
+
+@pytest.mark.slow
+@pytest.mark.versions
+@pytest.mark.parametrize("resize", [[24], [24, 30]])
+def test_shrinking_ahead_changes_no_input_of_the_network(resize):
+    import torch
+
+    from clsp_plugin._features.preprocessing import IMAGENET, Preprocessing
+
+    steps, cpu = Preprocessing(resize, [20, 20], *IMAGENET).for_files(), torch.device("cpu")
+    shapes = [(90, 131, 3), (200, 61), (30, 30, 3), (50, 4000, 3)]
+    images = [RANDOM.integers(0, 256, shape, dtype=np.uint8) for shape in shapes]
+    shrunk = [steps.shrink(image) for image in images]
+    assert (shrunk[0].size < images[0].size) == (torch.__version__ >= "2.1")
+    assert torch.equal(steps(shrunk, cpu)[0], steps(images, cpu)[0])
+
+
+def test_a_jpeg_that_is_broken_only_inside_is_still_named(saved):
+    data = (file := saved(smooth((300, 300)), "inside.jpg")).read_bytes()
+    table = data.index(b"\xff\xc4") + 5
+    file.write_bytes(data[:table] + b"\xff" * 16 + data[table + 16 :])
+    with pytest.raises(ClspError, match=r"row 0 \(.*inside.jpg\): damaged"):
+        extract(Images([file]), MEANS, "means")

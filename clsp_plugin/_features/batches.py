@@ -24,7 +24,7 @@ class Feeder:
         """The features of `rows` in order, a batch at a time."""
         batch: list[Any] = []
         held = 0
-        for one in self._inputs.stream(rows, self.encoder.side, lambda: self._size):
+        for one in self._inputs.stream(rows, self.encoder, lambda: self._size):
             batch.append(one)
             held += getattr(one, "nbytes", 0)
             if len(batch) >= self._size or held >= BATCH_BYTES:

@@ -46,6 +46,8 @@ class Encoder(ABC):
     batches_per_call = 1
     side: int | None = None
     """The size that it scales images to."""
+    needs_every_core = False
+    """If so, decoding beside it would stall its threads for longer than the decoding takes."""
     earlier_identity: str | None = None
     """Where an earlier release cached features that may be the same."""
 
@@ -57,6 +59,10 @@ class Encoder(ABC):
 
     def for_files(self) -> "Encoder":
         return self
+
+    def shrink(self, image: Any) -> Any:
+        """Called in the decoding threads. The features must be those of the image itself."""
+        return image
 
     def origin(self) -> Origin:
         return Origin()

@@ -15,7 +15,8 @@ from .._core.files import atomic_write
 from .._core.inputs import read_only, to_numpy
 from .._core.keys import cache_dir, digest
 from .._core.prefetch import WORKERS, map_ahead
-from .photos import File, file_bytes, from_pil, read_photo
+from .extractor import Encoder
+from .photos import File, check_photo, file_bytes, from_pil, read_photo
 from .pixels import Pixels, channels_last, to_uint8
 
 T = TypeVar("T")
@@ -78,18 +79,32 @@ class Images(Sequence[Pixels]):
         return self._decode(self._source[self._rows[row]], row, side)
 
     def stream(
-        self, rows: Sequence[int], side: int | None, wanted: Callable[[], int]
+        self, rows: Sequence[int], encoder: Encoder, wanted: Callable[[], int]
     ) -> Iterator[Pixels]:
+        in_turns = encoder.needs_every_core
+        return self.decode_all(rows, encoder.side, wanted, encoder.shrink, in_turns=in_turns)
+
+    def decode_all(
+        self,
+        rows: Sequence[int],
+        side: int | None,
+        wanted: Callable[[], int],
+        finish: Callable[[Pixels], Pixels],
+        *,
+        in_turns: bool = False,
+    ) -> Iterator[Pixels]:
+        """For use at about `side` pixels. Files are decoded and finished in threads."""
         least, largest = max(_LEAST_SIDE, 2 * side) if side else None, 0
 
         def decode(row: int) -> Pixels:
-            return self.decode(row, least)
+            return finish(self.decode(row, least))
 
         def ahead() -> int:
             return max(WORKERS, min(wanted(), _BYTES_AHEAD // largest) if largest else 0)
 
         # Arrays need no decoding, and a script's own data set may not be safe in threads.
-        for image in map_ahead(decode, rows, ahead) if self.are_files else map(decode, rows):
+        threaded = map_ahead(decode, rows, ahead, in_turns=in_turns)
+        for image in threaded if self.are_files else map(decode, rows):
             largest = max(largest, image.nbytes)
             yield image
 
@@ -105,12 +120,12 @@ class Images(Sequence[Pixels]):
         keys, faults = self._each_file(range(len(self)), lambda file: digest(file_bytes(file)))
         if faults:
             # Name the damaged files along with the missing ones, so that one repair is enough.
-            self._refuse(faults | self._each_file(keys, _try_decoding)[1])
+            self._refuse(faults | self._each_file(keys, check_photo)[1])
         return [c if isinstance(c, bytes) else keys[row] for row, c in enumerate(self._contents)]
 
     def check(self, rows: Iterable[int]) -> None:
         """Raise one error that lists every file among `rows` that does not decode."""
-        if faults := self._each_file(rows, _try_decoding)[1]:
+        if faults := self._each_file(rows, check_photo)[1]:
             self._refuse(faults)
 
     def _decode(self, item: Any, row: int, side: int | None = None) -> Pixels:
@@ -194,8 +209,3 @@ class Images(Sequence[Pixels]):
             f"Cannot use {len(faults)} of the images. Restore them or drop their rows:\n  "
             + "\n  ".join(lines)
         )
-
-
-def _try_decoding(file: File) -> None:
-    # Even at its smallest scale, a JPEG is read to the end.
-    read_photo(file, side=1)

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
+from .extractor import Encoder
+
 
 class Inputs(Protocol):
     @property
@@ -27,12 +29,9 @@ class Inputs(Protocol):
         """Raise one error for all of `rows` that cannot be read, before a model is loaded."""
 
     def stream(
-        self, rows: Sequence[int], side: int | None, wanted: Callable[[], int]
+        self, rows: Sequence[int], encoder: Encoder, wanted: Callable[[], int]
     ) -> Iterator[Any]:
-        """Those rows in order, as an encoder takes them.
-
-        `side` is the encoder's size of input, if it has one. Up to `wanted()` may be read ahead.
-        """
+        """Those rows in order, as the encoder takes them. Up to `wanted()` may be read ahead."""
 
     def subset(self, rows: Iterable[int]) -> "Inputs": ...
 

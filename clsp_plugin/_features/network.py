@@ -12,7 +12,7 @@ import torch
 from .._core.errors import say
 from .extractor import BATCH, Encoder, Origin
 from .pixels import Pixels
-from .preprocessing import Transform
+from .preprocessing import Preprocessing, Transform
 
 # A GPU's batch holds about as many pixels as 256 images of 224 x 224.
 _GPU_PIXELS = 256 * 224 * 224
@@ -48,6 +48,7 @@ class Network(Encoder):
     def on(self, device: str) -> "Network":
         self.device = torch.device(device)
         self._model.to(self.device)
+        self.needs_every_core = self.device.type == "cpu"
         if self.device.type == "cuda":
             pixels = self.preprocess.side**2
             self.batch = max((n for n in _GPU_BATCHES if n * pixels <= _GPU_PIXELS), default=BATCH)
@@ -59,6 +60,11 @@ class Network(Encoder):
         network = copy.copy(self)
         network.preprocess = self.preprocess.for_files()
         return network
+
+    def shrink(self, image: Pixels) -> Pixels:
+        if isinstance(self.preprocess, Preprocessing) and self.device.type != "cuda":
+            return self.preprocess.shrink(image)
+        return image
 
     def origin(self) -> Origin:
         precision = "float16" if self.half else "float32"

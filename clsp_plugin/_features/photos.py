@@ -19,6 +19,7 @@ from .pixels import Pixels, to_uint8
 MAX_PIXELS = 150_000_000
 MAX_BYTES = 2_000_000_000
 _PNG = b"\x89PNG\r\n\x1a\n"
+_JPEG_END = b"\xff\xd9"
 
 File = str | os.PathLike[str]
 
@@ -30,16 +31,38 @@ def file_bytes(file: File) -> bytes:
 
 def read_photo(file: File, side: int | None = None) -> Pixels:
     """With `side`, a JPEG is decoded at the smallest scale that leaves both sides that long."""
+    with _opened(file) as (image, _):
+        return _decoded(image, side)
+
+
+def check_photo(file: File) -> None:
+    """A JPEG with a sound head and its end mark is not decoded: little else can stop a decoder."""
+    with _opened(file) as (image, stream):
+        if image.format != "JPEG" or not _ends_with(stream, _JPEG_END):
+            _decoded(image, side=1)
+
+
+def _ends_with(stream: BinaryIO, mark: bytes) -> bool:
+    stream.seek(-len(mark), os.SEEK_END)
+    return stream.read() == mark
+
+
+@contextmanager
+def _opened(file: File) -> Iterator[tuple[Image.Image, BinaryIO]]:
     with _reasons(), _checked(file).open("rb") as stream, Image.open(_lean(stream)) as image:
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         if image.format == "EPS":  # Pillow would run it through Ghostscript
             raise UnidentifiedImageError
-        if side:
-            image.draft(None, (side, side))
-        if image.mode == "F" or (image.mode == "I" and image.format not in ("PNG", "PPM")):
-            return _from_32_bits(_upright(image))
-        return _plain(_reveal(_upright(image)))
+        yield image, stream
+
+
+def _decoded(image: Image.Image, side: int | None) -> Pixels:
+    if side:
+        image.draft(None, (side, side))
+    if image.mode == "F" or (image.mode == "I" and image.format not in ("PNG", "PPM")):
+        return _from_32_bits(_upright(image))
+    return _plain(_reveal(_upright(image)))
 
 
 def _lean(stream: BinaryIO) -> BinaryIO:

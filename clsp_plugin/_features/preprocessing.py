@@ -96,8 +96,17 @@ class Preprocessing:
             for _, same in groupby(fitted, lambda batch: batch.shape[2:])
         ]
 
+    def shrink(self, image: Pixels) -> Pixels:
+        """The 8-bit resize ahead of time, where a call would begin with it."""
+        sides, size = image.shape[:2], list(self.resize)
+        is_plain = not (self.pad or self.keep_small) and max(sides) <= _MAX_ASPECT * min(sides)
+        if not (is_plain and self._suits_bytes(sides, size)):
+            return image
+        small = self._resize_bytes(_channels_first(torch.from_numpy(image[None].copy())), size)
+        return small[0].numpy().transpose(1, 2, 0).reshape(*small.shape[2:], *image.shape[2:])
+
     def _fit(self, batch: torch.Tensor) -> torch.Tensor:
-        batch = batch[:, None] if batch.ndim == 3 else batch.permute(0, 3, 1, 2)
+        batch = _channels_first(batch)
         sides, size = list(batch.shape[2:]), list(self.resize)
         if self.keep_small and max(sides) <= min(self.crop):
             return batch.float().expand(-1, 3, -1, -1)
@@ -112,16 +121,30 @@ class Preprocessing:
 
     def _resize(self, batch: torch.Tensor, size: list[int]) -> torch.Tensor:
         mode, sides = InterpolationMode(self.interpolation), batch.shape[2:]
-        scales = [min(sides) / size[0]] * 2 if len(size) == 1 else np.divide(sides, size).tolist()
-        if self.in_bytes and not batch.is_cuda and min(scales) >= 2 and torch.__version__ >= "2.1":
-            from torchvision.transforms.v2.functional import resize
-
-            return resize(batch, size, mode, antialias=True).float()
+        if not batch.is_cuda and self._suits_bytes(sides, size):
+            return self._resize_bytes(batch, size).float()
+        scales = _scales(sides, size)
         batch = batch.float()
         if batch.is_cuda and max(scales) > _MAX_CUDA_SCALE:
             reduced = [int(side / max(1, by / 8)) for side, by in zip(sides, scales, strict=True)]
             batch = torch.nn.functional.interpolate(batch, reduced, mode="area")
         return transforms.resize(batch, size, mode, antialias=True)
+
+    def _suits_bytes(self, sides: Sequence[int], size: list[int]) -> bool:
+        return self.in_bytes and min(_scales(sides, size)) >= 2 and torch.__version__ >= "2.1"
+
+    def _resize_bytes(self, batch: torch.Tensor, size: list[int]) -> torch.Tensor:
+        from torchvision.transforms.v2.functional import resize
+
+        return resize(batch, size, InterpolationMode(self.interpolation), antialias=True)
+
+
+def _channels_first(batch: torch.Tensor) -> torch.Tensor:
+    return batch[:, None] if batch.ndim == 3 else batch.permute(0, 3, 1, 2)
+
+
+def _scales(sides: Sequence[int], size: list[int]) -> list[float]:
+    return [min(sides) / size[0]] * 2 if len(size) == 1 else np.divide(sides, size).tolist()
 
 
 def _upload(images: Sequence[Pixels], device: torch.device) -> torch.Tensor:

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from .._core.keys import digest
+from .extractor import Encoder
 
 
 class Texts(Sequence[str]):
@@ -31,7 +32,7 @@ class Texts(Sequence[str]):
         """Any text can be read."""
 
     def stream(
-        self, rows: Sequence[int], side: int | None, wanted: Callable[[], int]
+        self, rows: Sequence[int], encoder: Encoder, wanted: Callable[[], int]
     ) -> Iterator[str]:
         return (self._texts[row].encode(errors="replace").decode() for row in rows)
 

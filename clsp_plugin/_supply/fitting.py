@@ -12,11 +12,15 @@ Shape = tuple[int, ...]
 
 def fitted(images: Images, shape: Shape) -> Pixels:
     """Each image is scaled as a whole: a crop could cut off what its label is about."""
+
+    def fit(pixels: Pixels) -> Pixels:
+        if pixels.shape == shape:
+            return pixels
+        image = Image.fromarray(pixels).convert("RGB" if len(shape) == 3 else "L")
+        return np.asarray(image.resize((shape[1], shape[0]), Image.Resampling.BICUBIC))
+
     result = np.empty((len(images), *shape), np.uint8)
-    for row, pixels in enumerate(images.stream(range(len(images)), shape[0], lambda: 64)):
-        if pixels.shape != shape:
-            image = Image.fromarray(pixels).convert("RGB" if len(shape) == 3 else "L")
-            pixels = np.asarray(image.resize((shape[1], shape[0]), Image.Resampling.BICUBIC))
+    for row, pixels in enumerate(images.decode_all(range(len(images)), shape[0], lambda: 64, fit)):
         result[row] = pixels
     return result
 
