@@ -113,7 +113,7 @@ def _against_the_authors(data: Data, ours: PruneResult, nearest: Any, votes: Any
     rows = np.flatnonzero((ours.candidates != data.candidates & (votes <= most)).any(axis=1))
     unit = data.features / np.linalg.norm(data.features, axis=1, keepdims=True)
 
-    def has_a_tie(row: int) -> bool:
+    def has_a_tie(row: Any) -> bool:
         swapped = np.setxor1d(ours.neighbors[row], nearest[row])
         return len(swapped) > 0 and np.ptp(unit[swapped] @ unit[row]) < 2e-6
 

@@ -12,6 +12,8 @@ from clsp_plugin import ClspError, prune, prune_dataset
 from clsp_plugin._core import sets as sets_module
 from clsp_plugin._core.device import Device
 from clsp_plugin._model import constants
+from clsp_plugin._model.evidence import Targets
+from clsp_plugin._model.ridge import Ridge
 from clsp_plugin._search import cells, exact, faiss_gpu, faiss_routes, gpu, graph, neighbors
 
 from .helpers import clusters, python, read_record, write
@@ -286,6 +288,29 @@ def test_small_blocks_and_sparse_targets_give_the_same_estimate(monkeypatch):
     monkeypatch.setattr(constants, "MOST_DENSE_CELLS", 0)
     monkeypatch.setattr(sets_module, "BLOCK_CELLS", 2**13)
     assert np.abs(prune(features.copy(), sets).probabilities - dense).max() < 0.01
+
+
+def test_a_basis_that_is_made_as_needed_predicts_alike(monkeypatch):
+    features, sets, _ = clusters()
+    unit, targets = neighbors.unit_rows(features), Targets(sets.astype(np.float32))
+    kept = Ridge(unit)
+    monkeypatch.setattr(constants, "MOST_KERNEL_ROWS", 0)
+    predictions = []
+    for ridge in (kept, Ridge(unit)):
+        ridge.fit(targets)
+        predictions.append(ridge.leave_one_out(np.arange(0, 300, 7)))
+    assert np.allclose(*predictions, atol=1e-5)
+
+
+@pytest.mark.slow
+def test_the_quick_estimate_of_vote_is_near_the_careful_one(monkeypatch):
+    features, sets, _ = clusters(rows=3000, spread=1.8)
+    careful = prune(features, sets, k=30, tau=0.6)
+    monkeypatch.setattr(constants, "MOST_ROWS_WITHOUT_HURRY", 0)
+    quick = prune(features.copy(), sets, k=30, tau=0.6)
+    assert np.array_equal(quick.candidates, careful.candidates)
+    assert 0 < abs(quick.estimated_error / careful.estimated_error - 1) < 0.2
+    assert list(quick.trust) == ["features"]
 
 
 @pytest.mark.slow

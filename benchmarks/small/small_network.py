@@ -15,7 +15,7 @@ def encoder() -> nn.Module:
         convolution = nn.Conv2d(before, after, 3, stride=2, padding=1, bias=False)
         layers += [convolution, nn.BatchNorm2d(after), nn.ReLU(inplace=True)]
     network = nn.Sequential(*layers, nn.Flatten())
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
+    return network.to(memory_format=torch.channels_last)
 
 
 def classifier(classes: int) -> nn.Module:

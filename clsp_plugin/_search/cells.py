@@ -11,12 +11,11 @@ import scipy.sparse
 from .._core import team
 from .._core.blocks import each, joined
 from .._core.inputs import Floats, Ints, Mask
-from .._core.sets import row_blocks
+from .._core.sets import Sets, row_blocks
 from .ranking import Shortlists, best_columns
 
-ROWS_PER_CELL = 200
-# Near duplicates gather in one cell, however many they are. It is cut into pieces of this size.
-_MOST_ROWS_PER_CELL = 2 * ROWS_PER_CELL
+# Every row meets every center, so on large data the cells grow: to this share of the rows' root.
+FEWEST_ROWS_PER_CELL, _SHARE_OF_THE_ROOT = 200, 1 / 3
 _TRAINING_ROWS_PER_CELL = 40
 _ITERATIONS = 6
 _FIRST_ROWS_PER_NEIGHBOR = 4
@@ -25,13 +24,16 @@ _ROWS_FOR_THE_MARGIN = 400
 
 class Cells:
     def __init__(self, unit: Floats) -> None:
-        centers = _centers(unit, max(len(unit) // ROWS_PER_CELL, 1))
+        self._size = max(FEWEST_ROWS_PER_CELL, int(_SHARE_OF_THE_ROOT * len(unit) ** 0.5))
+        # Near duplicates gather in one cell, however many they are. It is cut into pieces.
+        self._largest = 2 * self._size
+        centers = _centers(unit, max(len(unit) // self._size, 1))
         self._unit, self._cell = unit, _nearest_centers(unit, centers)
         order = np.argsort(self._cell, kind="stable")
         self._members = [
             piece
             for rows in np.split(order, np.flatnonzero(np.diff(self._cell[order])) + 1)
-            for piece in np.array_split(rows, -(-len(rows) // _MOST_ROWS_PER_CELL))
+            for piece in np.array_split(rows, -(-len(rows) // self._largest))
         ]
         self._centers = centers[[self._cell[members[0]] for members in self._members]]
 
@@ -62,10 +64,10 @@ class Cells:
     def _start(self, rows: Ints, k: int) -> tuple[Shortlists, Floats]:
         """The best of each row's nearest cells, and how far each other center is below those."""
         closeness = self._unit[rows] @ self._centers.T
-        count = min(_FIRST_ROWS_PER_NEIGHBOR * k // ROWS_PER_CELL + 2, len(self._centers))
+        count = min(_FIRST_ROWS_PER_NEIGHBOR * k // self._size + 2, len(self._centers))
         nearest = np.zeros(closeness.shape, bool)
         np.put_along_axis(nearest, best_columns(closeness, count), True, axis=1)
-        best = Shortlists(len(rows), k, _MOST_ROWS_PER_CELL)
+        best = Shortlists(len(rows), k, self._largest)
         self._visit(rows, nearest, best)
         best.trim(np.arange(len(rows)))
         gaps = np.subtract(best.floors[:, None], closeness, out=closeness)
@@ -73,9 +75,10 @@ class Cells:
         return best, gaps
 
     def _visit(self, rows: Ints, visits: Mask, best: Shortlists) -> None:
-        points, by_cell = self._unit[rows], np.ascontiguousarray(visits.T)
-        for cell in np.flatnonzero(by_cell.any(axis=1)):
-            lines, members = np.flatnonzero(by_cell[cell]), self._members[cell]
+        points, by_cell = self._unit[rows], Sets.of(visits).sparse().tocsc()
+        for cell in np.flatnonzero(np.diff(by_cell.indptr)):
+            lines = by_cell.indices[by_cell.indptr[cell] : by_cell.indptr[cell + 1]]
+            members = self._members[cell]
             similarity = points[lines] @ self._unit[members].T
             # Leave each row out by its index: with duplicates it need not be its own nearest.
             places = np.searchsorted(members, rows[lines]).clip(max=len(members) - 1)

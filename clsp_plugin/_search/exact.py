@@ -131,8 +131,11 @@ def _among_the_rest(
 
 
 def _hits(lines: Ints, similarities: Floats, others: Ints) -> Keys:
-    ranks = to_ranks(similarities).astype(np.uint64) << _ROW_BITS
-    return (lines.astype(np.uint64) << _LINE_SHIFT) | ranks | others.astype(np.uint64)
+    hits = to_ranks(similarities).astype(np.uint64)
+    hits <<= _ROW_BITS
+    hits |= lines.astype(np.uint64) << _LINE_SHIFT
+    hits |= others.astype(np.uint64)
+    return hits
 
 
 def _by_tile(pairs: list[Pairs], order: Ints) -> dict[int, list[Keys]]:

@@ -100,11 +100,15 @@ def as_graph(neighbors: Any, rows: int) -> Graph:
 
 def neighbor_sums(table: Any, neighbors: Ints) -> Floats:
     """For each row of `neighbors`, the sum of those rows of a dense or sparse table."""
-    from scipy.sparse import csr_matrix
+    from scipy.sparse import csr_matrix, issparse
 
     rows, k = neighbors.shape
+    if issparse(table):  # k rows joined into one, whose repeated entries add up
+        near = table[neighbors.ravel()]
+        joined = near.data, near.indices, np.ascontiguousarray(near.indptr[::k])
+        return csr_matrix(joined, shape=(rows, table.shape[1])).toarray()
     links = np.ones(rows * k, table.dtype), neighbors.ravel(), np.arange(rows + 1) * k
-    return to_numpy(csr_matrix(links, shape=(rows, table.shape[0])) @ table)
+    return csr_matrix(links, shape=(rows, table.shape[0])) @ table
 
 
 def neighbor_means(table: Any, neighbors: Ints) -> Floats:
