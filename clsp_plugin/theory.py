@@ -131,7 +131,7 @@ def suggest_vote_setting(
     Theorem 1 at the measured delta and rho must allow it, and so must the labelled rows' own
     losses: the mean rates hide the few hard rows that cause most of them.
     """
-    as_budget("max_error", max_error)
+    max_error = as_budget("max_error", max_error)
     data = _Neighborhoods(features, candidates, labels, None)
     sizes, counts = np.unique(data.sets.sizes, return_counts=True)
     options = []

@@ -158,6 +158,25 @@ class Scorer:
         return SCORES if len(dataset) == 400 else None
 
 
+def test_scores_count_beside_another_step(add_step):
+    add_step("idle", lambda dataset: None)
+    installed().add("mine", Scorer)
+    result = prune_dataset(FEATURES, SETS, plugins="mine,idle", return_result=True)
+    assert list(result.trust) == ["features", "mine"]
+
+
+def test_a_file_of_votes_is_read_by_its_own_order_of_classes():
+    annotations, order = votes_of(0.9, 0.6, 0.6), np.array([3, 1, 4, 0, 2])
+    annotations[::7, 2] = -1
+    renumbered = np.append(np.argsort(order), -1)[annotations]
+    np.savez("votes.npz", annotations=renumbered, classes=NAMES[order])
+    found, expected = (
+        prune_dataset(FEATURES, SETS, class_names=NAMES.tolist(), annotations=given)
+        for given in ("votes.npz", annotations)
+    )
+    assert np.array_equal(found, expected)
+
+
 def test_a_plugin_gives_scores_only_when_it_is_named():
     check_plugin(Scorer)
     installed().add("mine", Scorer)

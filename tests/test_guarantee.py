@@ -45,6 +45,10 @@ def test_alpha_rarely_exceeds_the_budget(useless):
     assert np.mean([score.beta for score in scores]) > (0.02 if useless else 0.6)
 
 
+def test_a_sample_takes_its_budget_in_percent_too():
+    assert sample_to_verify(1000, max_error="2%") == sample_to_verify(1000, max_error=0.02)
+
+
 def test_too_few_rows_are_told_how_many_are_needed():
     enough = sample_to_verify(1000, max_error=0.02)
     assert (

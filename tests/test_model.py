@@ -60,12 +60,12 @@ def test_a_column_that_was_constant_says_nothing_about_new_rows(model):
     assert np.array_equal(model.predict_proba(NEW + 9 * np.eye(17)[16]), model.predict_proba(NEW))
 
 
-def test_it_gives_probabilities_to_classes_outside_a_set():
+def test_it_names_the_likeliest_class_outside_a_set():
     sets = SETS.dense()
     robbed = np.flatnonzero(sets.sum(axis=1) > 1)[::15]
     sets[robbed, LABELS[robbed]] = False
-    probabilities = LabelModel().fit(FEATURES, Sets.of(sets)).class_probabilities(robbed)
-    assert np.mean(probabilities.argmax(axis=1) == LABELS[robbed]) > 0.8
+    outside = LabelModel().fit(FEATURES, Sets.of(sets)).estimate.outside_labels
+    assert np.mean(outside[robbed] == LABELS[robbed]) > 0.8
 
 
 def test_it_learns_from_plain_labels_and_falls_back_on_frequencies():

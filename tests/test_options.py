@@ -215,6 +215,11 @@ def test_the_flag_refuses_a_sample_in_another_row_order():
     assert through(Door.FLAG, CHECKED)[2]["guarantee"] == {"verified_rows": 100, "confidence": 0.95}
     write_checked(np.roll(LABELS, 1))
     assert "in another order" in through(Door.FLAG, CHECKED, ok=False)
+    Path("mended.csv").write_text(
+        "\n".join(["row,label", *(f"{r},{LABELS[r + 1]}" for r in range(9))])
+    )
+    warnings = through(Door.FLAG, {"corrections": "mended.csv"})[2]["warnings"]
+    assert any("0% of the corrected labels" in text for text in warnings)
 
 
 # Both runs wait here with all their files written, and then publish at the same moment.

@@ -218,6 +218,13 @@ def test_test_classes_match_by_name(form):
     assert test.labels.tolist() == [truth[image.tobytes()] for image in test.images]
 
 
+def test_the_votes_of_an_array_file_are_its_sets():
+    votes = np.c_[LABELS, (LABELS + 1) % 7, LABELS]
+    np.savez("train.npz", images=IMAGES, labels=LABELS, annotations=votes)
+    train = supply(data="train.npz").splits.train
+    assert set(train.sets.sizes.tolist()) == {2}
+
+
 def test_other_files_follow_the_order_of_the_source():
     save_table("votes.csv", range(140), truth=True)
     np.save("features.npy", VECTORS)

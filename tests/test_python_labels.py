@@ -170,3 +170,24 @@ def test_a_corrected_row_that_could_be_a_position_or_an_index_is_refused(pd):
         prune(FEATURES, sets, corrections={3: "bee"})
     found = prune(FEATURES, sets, corrections=pd.Series({3: "bee"})).to_frame()
     assert found["status"][3] == "corrected"
+
+
+@pytest.mark.parametrize("spell", [lambda row: ";".join(map(str, row)), str], ids=["0;2", "[0, 2]"])
+def test_class_numbers_in_text_cells_keep_their_columns(pd, spell):
+    features, sets, _ = clusters(rows=120, classes=12)
+    cells = pd.Series([spell(np.flatnonzero(row).tolist()) for row in sets])
+    assert np.array_equal(prune(features, cells).original, sets)
+
+
+def test_a_number_that_names_another_class_than_it_counts_is_refused(tmp_path):
+    cells = (";".join(map(str, np.flatnonzero(row) + 1)) for row in SETS)
+    (tmp_path / "sets.csv").write_text("\n".join(["candidates", *cells]))
+    table = read_table(tmp_path / "sets.csv", first_label=1)
+    with pytest.raises(ClspError, match="could be the class '3'"):
+        prune(FEATURES, table, corrections={0: 3})
+    assert prune(FEATURES, table, corrections={0: "3"}).candidates[0].nonzero()[0].tolist() == [2]
+
+
+def test_a_no_vote_that_wrapped_around_is_no_class():
+    with pytest.raises(ClspError, match="255 is far above"):
+        prune(FEATURES, annotations=VOTES.astype(np.uint8))

@@ -7,6 +7,7 @@ import pytest
 from clsp_plugin import ClspError, ClspWarning, TrainingSet, prune_dataset
 from clsp_plugin._core.options import Settings
 from clsp_plugin._pipeline.run import run as run_pipeline
+from clsp_plugin._plugins.dataset import Context
 
 from .helpers import FAST, SAMPLES, clusters, python, read_record, what_training_saw
 
@@ -127,4 +128,30 @@ def test_noisy_sets_of_many_small_classes_are_not_taken_for_another_order(tmp_pa
     prune_dataset(features, sets, method="none", out=tmp_path)
     data = TrainingSet(candidates=np.ones(sets.shape), features=features, true_labels=labels)
     result = run_pipeline(data, Settings(method="none", candidates=tmp_path)).result
+    assert np.array_equal(result.candidates, sets)
+
+
+def test_names_that_were_given_to_the_wrong_columns_are_refused(tmp_path):
+    features, sets, labels = clusters(1000, 10)
+    columns = [0, 1, 2, 7, 4, 5, 6, 3, 8, 9]
+    prune_dataset(features, sets[:, columns], class_names=NAMES, method="none", out=tmp_path)
+    data = TrainingSet(candidates=sets, features=features, true_labels=labels, class_names=NAMES)
+    with pytest.raises(ClspError, match=r"classes .* are in another order"):
+        run_pipeline(data, Settings(method="none", candidates=tmp_path))
+
+
+def test_only_the_rows_that_a_host_uses_need_a_set(tmp_path):
+    np.savez(tmp_path / "sets.npz", candidates=SAVED & (np.arange(40) > 0)[:, None], images=IMAGES)
+    assert np.array_equal(load(tmp_path / "sets.npz", slice(1, None)).candidates, SAVED[1:])
+    with pytest.raises(ClspError, match="an empty set for row 0"):
+        load(tmp_path / "sets.npz")
+
+
+def test_rows_without_a_true_label_say_nothing_about_the_order(tmp_path):
+    features, sets, labels = clusters(600, 10, 0.1)
+    np.save(tmp_path / "sets.npy", sets)
+    labels[100:] = -1
+    data = TrainingSet(candidates=np.ones(sets.shape), features=features, true_labels=labels)
+    settings = Settings(method="none", candidates=tmp_path / "sets.npy")
+    result = run_pipeline(data, settings, Context(allows_gaps=True)).result
     assert np.array_equal(result.candidates, sets)

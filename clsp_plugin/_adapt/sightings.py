@@ -11,12 +11,12 @@ import numpy as np
 from .._core.inputs import Floats, Ints, as_sets, to_numpy
 from .._core.keys import digest
 from .._core.sets import Sets
+from .._formats.image_folder import IMAGE_SUFFIXES
 from .._host import reach
 from .._host.holders import MISFITS, is_array
 from .._host.reach import Place
 
 _FEWEST_ROWS, _SAMPLE = 8, 200
-_IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm")
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,7 @@ def _is_flat(item: Any) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Examples:
+class SeenExamples:
     place: Place
     field: str
     """Of a TrainingSet: images or features."""
@@ -86,7 +86,7 @@ class Examples:
     """Equal for equal examples."""
 
 
-def as_examples(place: Place, sets: Sets) -> Examples | None:
+def as_examples(place: Place, sets: Sets) -> SeenExamples | None:
     value = place.value
     if _length(value) != len(sets):
         return None
@@ -98,7 +98,7 @@ def as_examples(place: Place, sets: Sets) -> Examples | None:
         if isinstance(first, str | os.PathLike):
             return _as_files(place, text, os.fspath(first))
         if type(first).__module__.startswith("PIL."):
-            return Examples(place, "images", text, 0, digest(np.asarray(first)))
+            return SeenExamples(place, "images", text, 0, digest(np.asarray(first)))
         first = to_numpy(first)
         if first.dtype.kind not in "biuf" or first.size < 2:
             return None
@@ -110,30 +110,30 @@ def as_examples(place: Place, sets: Sets) -> Examples | None:
     return None
 
 
-def _as_files(place: Place, text: str, first: str) -> Examples | None:
-    if not first.lower().endswith(_IMAGE_SUFFIXES):
+def _as_files(place: Place, text: str, first: str) -> SeenExamples | None:
+    if not first.lower().endswith(IMAGE_SUFFIXES):
         return None
     if os.path.isfile(first):  # noqa: PTH113 - Path.is_file raises on a very long name
-        return Examples(place, "images", text, 0, digest(first))
+        return SeenExamples(place, "images", text, 0, digest(first))
     for name, folder in reach.attributes(place.parent.value).items() if place.parent else ():
         if isinstance(folder, str | os.PathLike) and os.path.isfile(f"{folder}/{first}"):  # noqa: PTH113
             assert place.parent is not None
             joined = f"[Path({place.parent.path}.{name}, name) for name in {text}]"
-            return Examples(place, "images", joined, 0, digest(first))
+            return SeenExamples(place, "images", joined, 0, digest(first))
     return None
 
 
-def _as_pixels(place: Place, text: str, value: Any, key: bytes) -> Examples | None:
+def _as_pixels(place: Place, text: str, value: Any, key: bytes) -> SeenExamples | None:
     if not is_array(value):
         is_raw = min(float(to_numpy(image).min()) for image in value[:_SAMPLE]) >= 0
-        return Examples(place, "images", text, 0, key) if is_raw else None
+        return SeenExamples(place, "images", text, 0, key) if is_raw else None
     some = to_numpy(_sample(value))
     if some.min() >= -1e-3:
-        return Examples(place, "images", text, int(some.dtype != np.uint8), key)
-    return Examples(place, "images", f"unnormalized({text})", 2, key)
+        return SeenExamples(place, "images", text, int(some.dtype != np.uint8), key)
+    return SeenExamples(place, "images", f"unnormalized({text})", 2, key)
 
 
-def _as_vectors(place: Place, text: str, sets: Sets, key: bytes) -> Examples | None:
+def _as_vectors(place: Place, text: str, sets: Sets, key: bytes) -> SeenExamples | None:
     some = to_numpy(_sample(place.value)).astype(float)
     if some.shape[1] == sets.shape[1] and some.min() >= -1 and not _differ_within_rows(some):
         return None  # the sets again, or one-hot labels
@@ -144,7 +144,7 @@ def _as_vectors(place: Place, text: str, sets: Sets, key: bytes) -> Examples | N
     if is_array(place.value) and (shape := _image_shape(some)):
         shaped = place.value.reshape(-1, *shape)
         return _as_pixels(place, f"{text}.reshape{(-1, *shape)}", shaped, key)
-    return Examples(place, "features", text, 3, key)
+    return SeenExamples(place, "features", text, 3, key)
 
 
 def _differ_within_rows(table: Floats) -> bool:

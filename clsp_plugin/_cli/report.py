@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from .._core.errors import ClspError
-from .._records.folders import REPORT
+from .._records.folders import REPORT, folder_of_record
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +17,7 @@ def run(arguments: argparse.Namespace) -> int:
     from .._records.report import write_report
 
     record = read_record(arguments.record)
-    folder = arguments.record if arguments.record.is_dir() else arguments.record.parent
+    folder = folder_of_record(arguments.record)
     out = arguments.out or folder / REPORT
     if out.suffix.lower() not in (".html", ".htm"):
         raise ClspError(f"--out must name an .html file, got {out}.")

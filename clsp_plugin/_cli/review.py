@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from .._core.errors import ClspError, say
-from .._records.folders import REVIEW
+from .._records.folders import REVIEW, folder_of_record
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +25,7 @@ def run(arguments: argparse.Namespace) -> int:
     if size < 1:
         raise ClspError(f"--size must be at least 1, got {size}.")
     record = read_record(arguments.record)
-    folder = arguments.record if arguments.record.is_dir() else arguments.record.parent
+    folder = folder_of_record(arguments.record)
     out = arguments.out or folder / REVIEW
     if out.suffix.lower() not in (".html", ".htm"):
         raise ClspError(f"--out must name an .html file, got {out}.")

@@ -108,7 +108,7 @@ class PruneResult:
 
     @cached_property
     def candidates(self) -> Mask:
-        """Bool (n, C): no row is emptied, and only `restore` adds to `original`."""
+        """Bool (n, C): no row is emptied, and only `restore` and corrections add to `original`."""
         return self.after.dense()
 
     @cached_property

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import ClspError, listing
+from .._core.inputs import to_numpy
 from .._core.voters import NO_VOTE
 from . import arrays, tables
 from .arrays import bundle as known
@@ -35,6 +36,8 @@ def read_class_table(
         values = bundle.load(only or bundle.require(None, [array], f"Call it {array!r}."))
         headings = bundle.texts(bundle.find(None, known.CLASSES))
         names = bundle.texts(bundle.find(None, known.NAMES))
+        if are_votes and headings:
+            values = _renumbered(values, _places(path, headings, classes))
     else:
         table = tables.read_table(path, ReadOptions())
         name = name_column(table, None)
@@ -60,6 +63,16 @@ def _votes(table: Table, columns: list[int], classes: Classes) -> Any:
     absent = {text for text in ("", "-1", "-1.0", *MISSING, *DASHES) if classes.named(text) is None}
     places = classes.places([x for x in lines if x not in absent], lambda x: table.at([lines[x]]))
     return np.array([[places.get(text, NO_VOTE) for text in voter] for voter in cells]).T
+
+
+def _renumbered(votes: Any, own_numbers: list[int]) -> Any:
+    """`own_numbers` has the file's number for each of our classes."""
+    given = to_numpy(votes).astype(np.float64)
+    # A vote for a class that we lack stays out of range, and is refused as such.
+    ours = np.where(given >= 0, len(own_numbers), given)
+    for number, own in enumerate(own_numbers):
+        ours[given == own] = number
+    return ours
 
 
 def _is_number(heading: str) -> bool:

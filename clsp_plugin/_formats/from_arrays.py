@@ -135,7 +135,7 @@ def _candidate_arrays(bundle: Bundle, options: ReadOptions) -> list[str]:
     numbered = [list(run) for _, run in groupby(sorted(bundle.names), lambda n: n.rstrip(digits))]
     if len(voters := max(numbered, key=len, default=[])) > 1:
         fix = f"If each is a voter's, say --candidates-in {shlex.quote(','.join(voters))}."
-    return [bundle.require(given, (*known.CANDIDATES, known.ANNOTATIONS, known.COUNTS), fix)]
+    return [bundle.require(given, known.SETS_OR_VOTES, fix)]
 
 
 def _voter_vectors(bundle: Bundle, names: list[str]) -> Any:

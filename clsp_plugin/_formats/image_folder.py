@@ -11,7 +11,8 @@ from .text import fold
 
 _SAMPLED_NAMES = 50
 # Some that Pillow cannot read too: those are then reported, and not left out in silence.
-_IMAGE_SUFFIXES = "avif bmp gif heic heif jfif jpeg jpg pgm png ppm tif tiff webp"
+_KINDS = "avif bmp gif heic heif jfif jpeg jpg pgm png ppm tif tiff webp"
+IMAGE_SUFFIXES = tuple(f".{kind}" for kind in _KINDS.split())
 
 
 def is_file(path: Path) -> bool:
@@ -24,13 +25,12 @@ def is_shown(name: str) -> bool:
 
 
 def images_below(folder: Path) -> list[str]:
-    suffixes = {f".{suffix}" for suffix in _IMAGE_SUFFIXES.split()}
     return [
         str(Path(parent, name))
         for parent, _, names in sorted(os.walk(folder, followlinks=True))
         if all(map(is_shown, Path(parent).relative_to(folder).parts))
         for name in sorted(names)
-        if not name.startswith(".") and Path(name).suffix.lower() in suffixes
+        if not name.startswith(".") and Path(name).suffix.lower() in IMAGE_SUFFIXES
     ]
 
 

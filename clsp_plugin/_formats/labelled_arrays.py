@@ -28,7 +28,7 @@ def read_labelled_arrays(path: Path, options: ReadOptions) -> Source | None:
         bundle.find(None, known.IMAGES),
         bundle.find(options.truth_in, known.TRUE_LABELS),
     )
-    if bundle.find(None, known.CANDIDATES) or not (images and truth):
+    if bundle.find(None, known.SETS_OR_VOTES) or not (images and truth):
         return None
     pixels, labels = bundle.load(images), _texts(to_numpy(bundle.load(truth)), truth)
     require_length("images", len(pixels), len(labels))

@@ -182,7 +182,11 @@ class Host:
                 "matrices."
             )
         mended = stale.mend(change, call, repo.root, repo.adapter.unread)
-        warnings = (*done.result.warnings, *stale.about_mended(mended, repo.adapter.name))
+        warnings = (
+            *done.result.warnings,
+            *matrices.about_corrections(done.result.corrections, done.true_labels),
+            *stale.about_mended(mended, repo.adapter.name),
+        )
         done = replace(done, result=replace(done.result, warnings=warnings))
 
         with names.hidden(), undisturbed():

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import ClspError, name_rows
-from .._core.inputs import Floats, Ints, as_sets, to_numpy
+from .._core.inputs import UNKNOWN, Floats, Ints, as_sets, to_numpy
 from .._core.sets import Sets, row_blocks
 from .._core.verified import Verified
 from .._plugins.adapter import TrainingSet
@@ -83,14 +83,28 @@ def _weight_faults(held: Floats, sets: Any, normalized: bool) -> Any:
 
 def require_same_rows(verified: Verified | None, true_labels: Ints | None) -> None:
     """Some scripts shuffle their rows, and the checked labels would then go to other examples."""
-    if verified is None or true_labels is None:
-        return
-    if (agreeing := np.mean(true_labels[verified.rows] == verified.labels)) < 0.7:
-        raise ClspError(
-            f"Only {agreeing:.0%} of the verified labels are the script's own labels for those "
-            "rows, so its rows or classes are in another order. Count rows from 0 in the order "
-            "that the script loads them, and fix its seed if it shuffles."
-        )
+    if doubt := _about_the_order(verified, true_labels, "verified"):
+        raise ClspError(doubt)
+
+
+def about_corrections(corrections: Verified | None, true_labels: Ints | None) -> list[str]:
+    """Only a warning, since they may be meant to correct the script's labels too."""
+    doubt = _about_the_order(corrections, true_labels, "corrected")
+    return [doubt] if doubt else []
+
+
+def _about_the_order(checked: Verified | None, true_labels: Ints | None, kind: str) -> str | None:
+    if checked is None or true_labels is None:
+        return None
+    own = true_labels[checked.rows]
+    agree = (own == checked.labels)[own != UNKNOWN]
+    if not len(agree) or agree.mean() >= 0.7:
+        return None
+    return (
+        f"Only {agree.mean():.0%} of the {kind} labels are the script's own labels for those "
+        "rows, so its rows or classes are in another order. Count rows from 0 in the order "
+        "that the script loads them, and fix its seed if it shuffles."
+    )
 
 
 def changed_rows(before: Sets, after: Sets) -> Ints:

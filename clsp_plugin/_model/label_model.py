@@ -81,13 +81,6 @@ class LabelModel:
                 self.estimate = self._for_all_rows(estimate, own)
         return self
 
-    def class_probabilities(self, rows: Ints) -> Floats:
-        """(rows, C) for training rows, from the other rows alone. So it covers the classes outside
-        a row's set too."""
-        if self.classifier is None or not len(rows):
-            return np.tile(self._frequencies, (len(rows), 1))
-        return self._widened(self.classifier.for_training_rows(self._training, self._places[rows]))
-
     def predict_proba(self, features: NDArray[Any]) -> Floats:
         """(rows, C) for new rows. A row's answer does not depend on the others in its batch."""
         training, classifier = self._training, self.classifier

@@ -25,9 +25,9 @@ class Predictor:
         self,
         features: NDArray[Any],
         sets: Sets,
+        neighbors: Ints | None = None,
         votes: Votes | None = None,
         known: Ints | None = None,
-        neighbors: Ints | None = None,
     ) -> "Predictor":
         sets = unlabelled.with_every_label(sets)
         model = self._model.fit(features, sets, neighbors, votes, known)

@@ -12,8 +12,11 @@ from .evidence import Examples, Targets, Term, Training
 from .ridge import Ridge
 
 
-def default_terms() -> list[Term]:
-    return [LinearRegression(), KernelRegression(), *map(Neighbors, constants.NEIGHBOR_COUNTS)]
+def default_terms(
+    kernel: bool = True, most_neighbors: int = max(constants.NEIGHBOR_COUNTS)
+) -> list[Term]:
+    counts = dict.fromkeys(min(count, most_neighbors) for count in constants.NEIGHBOR_COUNTS)
+    return [LinearRegression(), *[KernelRegression()] * kernel, *map(Neighbors, counts)]
 
 
 def quick_terms() -> list[Term]:

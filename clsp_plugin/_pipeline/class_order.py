@@ -47,8 +47,8 @@ def require_same_order(sets: Mask, labels: Ints, path: Path, names: Names) -> No
             ]
             raise ClspError(
                 f"The classes of {path} are in another order than the script's: {listing(moves)}. "
-                "Put its columns in the script's class order. For a record, run `clsp prune` again "
-                "with --classes and a file that lists them in that order."
+                "Put its columns in the script's class order. For the record of a table that names "
+                "its labels, run `clsp prune` again with --classes, listing them in that order."
             )
 
 

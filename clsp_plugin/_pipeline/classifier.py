@@ -14,7 +14,7 @@ from .._core.inputs import Floats, as_sets, require_length
 from .._core.result import label_array
 from .._core.sets import Sets
 from .._core.voters import Votes
-from .._model import constants, label_model, terms
+from .._model import label_model, terms
 from .._model.predictor import Predictor
 from .labels import common_index, read_labels
 from .named_labels import has_names
@@ -41,11 +41,8 @@ class PartialLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         sets, classes, votes = _read(y, X)
         features = self._checked(X, reset=True)
         require_length("feature rows", len(features), len(sets))
-        counts = dict.fromkeys(min(count, most) for count in constants.NEIGHBOR_COUNTS)
-        used = [terms.LinearRegression(), *[terms.KernelRegression()] * bool(self.kernel)]
-        self._predictor = Predictor([*used, *map(terms.Neighbors, counts)]).fit(
-            features, sets, votes
-        )
+        used = terms.default_terms(bool(self.kernel), most)
+        self._predictor = Predictor(used).fit(features, sets, votes=votes)
         self.classes_ = classes
         return self
 

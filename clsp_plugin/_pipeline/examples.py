@@ -9,12 +9,13 @@ import numpy as np
 
 from .._core.errors import ClspError
 from .._core.inputs import dense_features, to_numpy
+from .._formats.image_folder import IMAGE_SUFFIXES
 
 _SAMPLED = 50
-_PATH = re.compile(r"(?i).*\.(avif|bmp|gif|heic|jfif|jpe?g|p[gp]m|png|tiff?|webp)|\S*[/\\]\S*")
+_PATH = re.compile(rf"(?i).*({'|'.join(map(re.escape, IMAGE_SUFFIXES))})|\S*[/\\]\S*")
 
 
-class Examples(NamedTuple):
+class RawExamples(NamedTuple):
     """Two of the three are None."""
 
     images: Any = None
@@ -22,15 +23,15 @@ class Examples(NamedTuple):
     features: Any = None
 
 
-def examples_in(data: Any) -> Examples:
+def examples_in(data: Any) -> RawExamples:
     inputs = _inputs_of(data)
     if _are_texts(inputs):
-        return Examples(texts=[inputs[row] for row in range(len(inputs))])
+        return RawExamples(texts=[inputs[row] for row in range(len(inputs))])
     if not (len(inputs) and np.ndim(to_numpy(inputs[0])) == 1):
-        return Examples(images=inputs)
+        return RawExamples(images=inputs)
     if isinstance(inputs, _Items):
         inputs = np.stack([to_numpy(inputs[row]) for row in range(len(inputs))])
-    return Examples(features=inputs)
+    return RawExamples(features=inputs)
 
 
 def _are_texts(inputs: Any) -> bool:

@@ -10,7 +10,7 @@ from .._core.options import DEFAULT_EXTRACTOR, Settings
 from .._features.images import Images
 from .._features.texts import Texts
 from .._plugins.features import FeatureSource
-from .examples import Examples, examples_in
+from .examples import RawExamples, examples_in
 
 
 def extract_features(
@@ -30,7 +30,7 @@ def extract_features(
         return features_of(found, settings)
 
 
-def features_of(examples: Examples, settings: Settings) -> Floats:
+def features_of(examples: RawExamples, settings: Settings) -> Floats:
     images = None if examples.images is None else Images(examples.images)
     texts = None if examples.texts is None else Texts(examples.texts)
     if not (rows := len(images or texts or ())):

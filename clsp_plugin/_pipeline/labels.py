@@ -15,8 +15,9 @@ from .._core.inputs import as_sets, class_matrix, to_numpy, voter_matrix
 from .._core.options import Settings
 from .._core.result import PruneResult
 from .._core.voters import Votes
+from .._formats.classes import Classes
 from .label_table import LabelTable
-from .named_labels import ClassNumbers, has_names, is_absent, is_frame, label_lists
+from .named_labels import ClassNumbers, has_names, is_absent, is_frame, label_lists, spell_numbers
 
 _VOTES = ("annotations", "counts")
 _OTHER_ORDER = (
@@ -37,6 +38,8 @@ class Labels:
     index: Any = None
     """pandas's."""
     row_names: list[str] | None = None
+    file_classes: Classes | None = None
+    """Of a table that was read from a file, by which further files are read."""
 
     @property
     def class_names(self) -> list[str] | None:
@@ -134,7 +137,7 @@ def read_labels(
         sets, votes = candidates.source.sets, candidates.source.votes
         labels = Labels(sets, ClassNumbers(candidates.classes), votes, True, None, candidates.names)
         labels.require_same_order(examples)
-        return labels
+        return replace(labels, file_classes=candidates.source.classes)
     if candidates is None:
         given = [(name, getattr(settings, name, None)) for name in _VOTES]
         layout, candidates = next((pair for pair in given if pair[1] is not None), (None, None))
@@ -165,7 +168,9 @@ def _read(
         given = _numbers_of(given)
 
     if layout in ("voters", "annotations"):
-        votes = voter_matrix(given, first) if layout == "voters" else of_annotations(given)
+        is_known = layout == "annotations" and classes  # then no number is in doubt
+        first = first if layout == "voters" else 0
+        votes = of_annotations(given) if is_known else voter_matrix(given, first)
         return _of_votes(votes, len(to_numpy(given)), classes)
     if layout == "counts":
         return _of_votes(of_counts(given), len(table := to_numpy(given)), classes, table.shape[1])
@@ -183,6 +188,8 @@ def _read(
             has_gaps=has_gaps,
         )
     lists = label_lists(rows, listed)
+    if listed is None and spell_numbers(rows, lists):
+        return Labels([{*map(int, row)} for row in lists], has_gaps=has_gaps)
     classes = classes or ClassNumbers.of(label for row in lists for label in row)
     return Labels(classes.sets(lists), classes, has_gaps=has_gaps)
 

@@ -58,6 +58,14 @@ def label_lists(rows: Sequence[Any], classes: Sequence[Any] | None) -> list[list
     ]
 
 
+def spell_numbers(rows: Sequence[Any], lists: list[list[Any]]) -> bool:
+    """Whether texts like "0;2;10" list class numbers. As names, 10 would sort before 2."""
+    was_parted = (
+        isinstance(r, str) and found != [r] for r, found in zip(rows, lists, strict=True) if found
+    )
+    return any(was_parted) and all(str(label).isdecimal() for row in lists for label in row)
+
+
 class ClassNumbers:
     def __init__(self, classes: Iterable[Any]) -> None:
         self.classes = list(classes)
@@ -104,4 +112,10 @@ class ClassNumbers:
         """`{row: label}`, with class numbers."""
         if not (isinstance(labels, Mapping) or hasattr(labels, "iloc")):
             return labels
+        for _, label in labels.items():
+            if isinstance(label, Integral) and self._numbers.get(str(label), label) != label:
+                raise ClspError(
+                    f"The label {label} could be the class '{label}', or the class at that place. "
+                    "Give the classes by their names, as strings."
+                )
         return {row: self.number(label) for row, label in labels.items()}

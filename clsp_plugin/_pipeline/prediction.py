@@ -13,7 +13,7 @@ from .._features.images import Images
 from .._formats.new_examples import NewExamples
 from .._model.predictor import Predictor
 from .corrections import with_corrections
-from .examples import Examples
+from .examples import RawExamples
 from .extract_features import features_of
 from .run import Run
 
@@ -24,7 +24,7 @@ _FIXES = {
 }
 
 
-def like_the_input(new: NewExamples, path: Path, features: Any, has_images: bool) -> Examples:
+def like_the_input(new: NewExamples, path: Path, features: Any, has_images: bool) -> RawExamples:
     """Its examples of the kind that the run learns from. Called before any slow work."""
     kind = "features" if features is not None else "images" if has_images else "texts"
     if (found := getattr(new, kind)) is None:
@@ -36,11 +36,11 @@ def like_the_input(new: NewExamples, path: Path, features: Any, has_images: bool
         )
     if kind == "images":
         _ = Images(found).keys  # lists every missing file
-    return Examples(**{kind: found})
+    return RawExamples(**{kind: found})
 
 
 def predict(
-    run: Run, examples: Examples, names: list[str] | None
+    run: Run, examples: RawExamples, names: list[str] | None
 ) -> tuple[dict[str, Sequence[Any]], list[str]]:
     """The columns of predictions.csv, and warnings."""
     dataset, result = run.dataset, run.result
@@ -56,7 +56,7 @@ def predict(
         sets, known[checked.rows] = with_corrections(sets, checked), checked.labels
     is_own_search = result.method == "auto" and result.k > 0
     predictor = Predictor().fit(
-        dataset.features, sets, dataset.votes, known, result.neighbors if is_own_search else None
+        dataset.features, sets, result.neighbors if is_own_search else None, dataset.votes, known
     )
     table = predictor.predict_proba(features)
     order = np.argsort(-table, axis=1, kind="stable")[:, :2]

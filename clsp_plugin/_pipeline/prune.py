@@ -78,6 +78,7 @@ def prune(
         allows_gaps=labels.has_gaps,
         votes=labels.votes,
         row_names=labels.row_names,
+        classes=labels.file_classes,
     )
     data = TrainingSet(
         candidates=labels.candidates, features=features, class_names=labels.class_names

@@ -67,7 +67,11 @@ def prune_dataset(
             class_names=labels.class_names,
         )
         context = Context(
-            allows_gaps=labels.has_gaps, votes=labels.votes, texts=texts, row_names=labels.row_names
+            allows_gaps=labels.has_gaps,
+            votes=labels.votes,
+            texts=texts,
+            row_names=labels.row_names,
+            classes=labels.file_classes,
         )
         done = run(training_set, labels.numbered(settings), context)
         summary = summarize(done)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core.errors import ClspError, name_rows
 from .._core.files import read_arrays
-from .._core.inputs import Ints, Mask, as_sets
+from .._core.inputs import UNKNOWN, Ints, Mask, as_sets
 from .._core.sets import Sets
 from .._features.images import Images
 from .._plugins.dataset import PartialLabelDataset
@@ -29,7 +29,7 @@ def saved_sets(
     require_readable(path, arrays.get("format_version", 0))
     if not arrays.keys() & {"pruned", "candidates"}:
         raise ClspError(f"{path} has no array called 'candidates' or 'pruned'.")
-    sets = as_sets(arrays.get("pruned", arrays.get("candidates"))).dense()
+    sets = as_sets(arrays.get("pruned", arrays.get("candidates")), allow_empty=True).dense()
     # Pruning may have starved a class, so a record is judged by the sets that it started from.
     original = arrays.get("original", sets) > 0
     rows, classes = dataset.sets.shape
@@ -57,13 +57,16 @@ def saved_sets(
         if source_rows:
             sets, original = sets[source_rows.numbers], original[source_rows.numbers]
         warnings.append(f"The rows of {path.name} were matched by position, not by their images.")
+    if len(empty := np.flatnonzero(~sets.any(axis=1) & (dataset.sets.sizes > 0))):
+        raise ClspError(f"{path} has an empty set for {name_rows(empty)}. Give each a candidate.")
     is_matched_record = "row_keys" in arrays and not warnings
     are_the_hosts = Sets.of(original).equals(dataset.sets)
     if labels is not None and not are_the_hosts:
-        if not places:
-            require_same_order(original, labels, path, names)
+        # Matched names prove nothing: a matrix may have been given them in the wrong order.
+        known = original[labels != UNKNOWN], labels[labels != UNKNOWN]
+        require_same_order(*known, path, dataset.class_names if places else names)
         if not is_matched_record:
-            _require_fit(original, labels, path)
+            _require_fit(*known, path)
     elif not (places or are_the_hosts):
         warnings.append(
             f"The classes of {path.name} were matched by position: the adapter gives neither "

@@ -19,7 +19,7 @@ from .registry import installed
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class FurtherEvidence:
     votes: Votes | None = None
     scores: dict[str, Floats] = field(default_factory=dict)
     """Logits, by their source."""
@@ -31,10 +31,10 @@ class Evidence:
         return digest(*votes, self.known, list(self.scores), *self.scores.values())
 
 
-def gather(dataset: PartialLabelDataset) -> Evidence:
+def gather(dataset: PartialLabelDataset) -> FurtherEvidence:
     """The paper's rule takes none."""
     if dataset.settings.method != "auto":
-        return Evidence()
+        return FurtherEvidence()
     votes, scores = dataset.votes, {}
     sources: dict[str, Callable[[PartialLabelDataset], Any]] = {"scores": _given_scores}
     if (plugins := dataset.settings.plugins) != (BUILT_IN_STEP,):
@@ -57,7 +57,7 @@ def gather(dataset: PartialLabelDataset) -> Evidence:
         known = np.full(len(dataset), -1)
         known[taught.rows] = taught.labels
         votes = votes.where(~np.isin(votes.rows, taught.rows[taught.labels == NO_CLASS]))
-    return Evidence(votes, scores, known)
+    return FurtherEvidence(votes, scores, known)
 
 
 def _given_scores(dataset: PartialLabelDataset) -> Any:

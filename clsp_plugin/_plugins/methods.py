@@ -21,7 +21,7 @@ from .._rules.presets import CAUTIOUS
 from .._search import neighbors
 from .._search.graph import Graph
 from .dataset import PartialLabelDataset
-from .evidence import Evidence
+from .evidence import FurtherEvidence
 
 # Raise auto's whenever its results change, through the model or the rule. vote's never do.
 REVISIONS = {"auto": 5, "vote": 1}
@@ -56,12 +56,14 @@ def result_key(dataset: PartialLabelDataset, data_key: bytes) -> bytes:
     return digest(data_key, neighbors.REVISION, names, list(options), *values)
 
 
-def key_of_the_data(dataset: PartialLabelDataset, evidence: Evidence) -> bytes:
+def key_of_the_data(dataset: PartialLabelDataset, evidence: FurtherEvidence) -> bytes:
     sets = dataset.sets
     return digest(dataset.features, sets.rows, sets.labels, sets.shape, evidence.key(), REVISIONS)
 
 
-def apply_method(dataset: PartialLabelDataset, evidence: Evidence, data_key: bytes) -> PruneResult:
+def apply_method(
+    dataset: PartialLabelDataset, evidence: FurtherEvidence, data_key: bytes
+) -> PruneResult:
     sets, settings, verified = dataset.sets, dataset.settings, dataset.verified
     is_vote = settings.method == "vote"
     k = (settings.k or CAUTIOUS.k) if is_vote else label_model.NEIGHBORS
@@ -126,7 +128,11 @@ def _search(dataset: PartialLabelDataset, k: int) -> Graph:
 
 
 def _estimate(
-    dataset: PartialLabelDataset, sets: Sets, graph: Graph, evidence: Evidence, data_key: bytes
+    dataset: PartialLabelDataset,
+    sets: Sets,
+    graph: Graph,
+    evidence: FurtherEvidence,
+    data_key: bytes,
 ) -> Estimate:
     quick = dataset.settings.method == "vote" and len(sets) > constants.MOST_ROWS_WITHOUT_HURRY
     restore = dataset.settings.restore

@@ -77,7 +77,9 @@ class Registry:
     def steps_of(self, plugins: Sequence[str]) -> list[tuple[str, Step]]:
         """Plugins that only give scores need the built-in step, named or not."""
         only_score = self.scorers.keys() - self.steps.keys()
-        names = [name for name in plugins if name not in only_score] or [BUILT_IN_STEP]
+        names = [name for name in plugins if name not in only_score]
+        if BUILT_IN_STEP not in names and (not names or len(names) < len(plugins)):
+            names.append(BUILT_IN_STEP)
         return [(name, self.step(name)) for name in names]
 
     def adapter(self, name: str) -> Adapter:

@@ -36,6 +36,11 @@ def record_files(folder: Path, *outputs: str | None) -> list[Path]:
     return [folder / name for name in names if name and (folder / name).is_file()]
 
 
+def folder_of_record(path: Path) -> Path:
+    """A record may be named by any file in it."""
+    return path.parent if path.is_file() else path
+
+
 def run_name() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
 

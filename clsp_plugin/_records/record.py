@@ -16,7 +16,7 @@ from .._core.inputs import Floats, Ints, Mask
 from .._core.mask_file import read_mask, write_masks
 from .._core.sets import Sets
 from .._core.voters import Votes
-from .folders import CANDIDATES, DETAILS, SUMMARY
+from .folders import CANDIDATES, DETAILS, SUMMARY, folder_of_record
 
 FORMAT_VERSION = 1
 DETAILS_VERSION = 1
@@ -126,7 +126,7 @@ def require_readable(path: Path, version: Any, newest: int = FORMAT_VERSION) -> 
 
 def read_record(path: Path) -> Record:
     """`path` is a record's folder, or any file in it. Its details are optional."""
-    folder = path.parent if path.is_file() else path
+    folder = folder_of_record(path)
     if not (folder / SUMMARY).is_file():
         raise ClspError(f"{folder} has no {SUMMARY}. Name the folder that a run printed.")
     try:

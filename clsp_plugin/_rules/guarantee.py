@@ -65,9 +65,9 @@ def sample_to_verify(
     Without `size`, the fewest that can certify `max_error`. More rows allow more pruning.
     """
     require_range("rows", rows, Integral, 1)
-    as_budget("max_error", max_error)
+    max_error = as_budget("max_error", max_error)
     require_range("seed", seed, Integral, 0)
-    as_confidence("confidence", confidence)
+    confidence = as_confidence("confidence", confidence)
     size = rows_needed(rows, max_error, confidence) if size is None else size
     require_range("size", size, Integral, 1, rows)
     return sorted(np.random.default_rng(seed).permutation(rows)[:size].tolist())

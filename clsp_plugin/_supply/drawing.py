@@ -9,7 +9,7 @@ from .._core.inputs import Floats, Ints, Mask
 from .._core.keys import digest
 from .._core.sets_spec import SetsSpec
 from .fitting import fitted
-from .sources import Examples
+from .sources import SourceExamples
 
 # What the classifier behind instance-dependent sets sees of an image.
 _GLANCE = (8, 8, 3)
@@ -25,14 +25,14 @@ _CIFAR100_SUPERCLASSES = (
 # fmt: on
 
 
-def cut_tail(examples: Examples, spec: SetsSpec, seed: int) -> Examples:
+def cut_tail(examples: SourceExamples, spec: SetsSpec, seed: int) -> SourceExamples:
     if not spec.imbalance:
         return examples
     seeds = _seeds(examples, seed, "tail")
     return examples.take(generators.long_tailed(examples.labels, spec.imbalance, seed=seeds))
 
 
-def draw_sets(examples: Examples, spec: SetsSpec, seed: int, dataset: str | None) -> Mask:
+def draw_sets(examples: SourceExamples, spec: SetsSpec, seed: int, dataset: str | None) -> Mask:
     labels, classes = examples.labels, len(examples.classes.names)
     seeds, rate = _seeds(examples, seed, "sets"), spec.rate or 0
     if spec.generator == "uniform":
@@ -49,7 +49,7 @@ def draw_sets(examples: Examples, spec: SetsSpec, seed: int, dataset: str | None
     return generators.hierarchical(labels, _CIFAR100_SUPERCLASSES, rate, seed=seeds)
 
 
-def _seeds(examples: Examples, seed: int, purpose: str) -> Ints:
+def _seeds(examples: SourceExamples, seed: int, purpose: str) -> Ints:
     if not examples.has_every_label:
         raise ClspError(
             "--clsp-sets draws each set around a true label, and the training data lacks some. "
@@ -59,7 +59,7 @@ def _seeds(examples: Examples, seed: int, purpose: str) -> Ints:
     return np.frombuffer(keys, "<u8")
 
 
-def _mistakes(examples: Examples) -> Floats:
+def _mistakes(examples: SourceExamples) -> Floats:
     """The softmax of a weak classifier. It shares nothing with the features that prune."""
     from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 

@@ -22,7 +22,7 @@ from .names import SourceName
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Examples:
+class SourceExamples:
     images: Images
     labels: Ints
     """UNKNOWN for a row without a true label."""
@@ -43,7 +43,7 @@ class Examples:
     def has_every_label(self) -> bool:
         return bool((self.labels != UNKNOWN).all())
 
-    def take(self, rows: Ints) -> "Examples":
+    def take(self, rows: Ints) -> "SourceExamples":
         _ = self.images.keys  # once for all subsets
         return replace(
             self,
@@ -57,8 +57,8 @@ class Examples:
         )
 
 
-def of_arrays(images: Any, labels: Any, classes: int) -> Examples:
-    return Examples(
+def of_arrays(images: Any, labels: Any, classes: int) -> SourceExamples:
+    return SourceExamples(
         images=Images(images),
         labels=np.asarray(labels, np.int64),
         classes=Classes.numbered(classes, 0),
@@ -70,7 +70,7 @@ def has_test_split(name: SourceName) -> bool:
     return bool(name.data_set) or (name.path.is_dir() and datasets.has_test_split(name.path))
 
 
-def read(name: SourceName, split: str) -> Examples:
+def read(name: SourceName, split: str) -> SourceExamples:
     """`split` only matters for a source that has several."""
     name.require_present()
     if name.data_set is None and not name.path.is_dir():
@@ -78,7 +78,7 @@ def read(name: SourceName, split: str) -> Examples:
     with taking_turns(cache_dir() / "download.lock"):  # the jobs of an array start together
         data = datasets.load(name.data_set or str(name.path), name.path, download=True, split=split)
     are_files = isinstance(data.images, list)
-    return Examples(
+    return SourceExamples(
         images=Images(data.images),
         labels=data.labels,
         classes=Classes(data.class_names, first=0, ordered=not are_files),
@@ -92,7 +92,7 @@ def _below(file: Path, folder: Path) -> str:
     return str(file.relative_to(folder) if file.is_relative_to(folder) else file)
 
 
-def _from_file(name: SourceName) -> Examples:
+def _from_file(name: SourceName) -> SourceExamples:
     options = ReadOptions(**name.options)
     try:
         source = read_labelled_arrays(name.path, options) or read_source(name.path, options)
@@ -112,7 +112,7 @@ def _from_file(name: SourceName) -> Examples:
         if labels is None:
             labels = np.full(len(source.sets), UNKNOWN)
             labels[source.sets.rows] = source.sets.labels
-    return Examples(
+    return SourceExamples(
         images=Images(source.images),
         labels=np.full(len(source.sets), UNKNOWN) if labels is None else labels,
         classes=source.classes,

@@ -9,7 +9,7 @@ from .._core.inputs import UNKNOWN, Ints
 from .._core.keys import digest
 from . import sources
 from .names import SourceName
-from .sources import Examples
+from .sources import SourceExamples
 
 # One row in this many of each class.
 _HELD_OUT = 5
@@ -17,8 +17,8 @@ _HELD_OUT = 5
 
 @dataclass(frozen=True, eq=False)
 class Splits:
-    train: Examples
-    test: Examples
+    train: SourceExamples
+    test: SourceExamples
     source_rows: int
     """How many the training rows' source has."""
     test_origin: str
@@ -42,7 +42,7 @@ def read_splits(data: SourceName, test_data: SourceName | None) -> Splits:
     return Splits(train, test, len(whole), origin, _content_key(train, test))
 
 
-def _in_classes_of(train: Examples, test: Examples, name: SourceName) -> Examples:
+def _in_classes_of(train: SourceExamples, test: SourceExamples, name: SourceName) -> SourceExamples:
     known = np.flatnonzero(test.labels != UNKNOWN)
     if not len(known):
         raise ClspError(
@@ -62,7 +62,7 @@ def _in_classes_of(train: Examples, test: Examples, name: SourceName) -> Example
     return replace(test, labels=numbers[test.labels], classes=train.classes)
 
 
-def _hold_out(whole: Examples, name: SourceName) -> tuple[Examples, Examples]:
+def _hold_out(whole: SourceExamples, name: SourceName) -> tuple[SourceExamples, SourceExamples]:
     """By the images alone: every seed and repo tests on the same, and copies stay together."""
     keys, chosen = whole.images.keys, set()
     for label in np.unique(whole.labels[whole.labels != UNKNOWN]):
@@ -78,7 +78,7 @@ def _hold_out(whole: Examples, name: SourceName) -> tuple[Examples, Examples]:
     return whole.take(np.flatnonzero(~is_held)), replace(test, notes=(), warnings=())
 
 
-def _with_a_label(train: Examples) -> Examples:
+def _with_a_label(train: SourceExamples) -> SourceExamples:
     has_label = train.sets.sizes > 0 if train.sets else train.labels != UNKNOWN
     if has_label.all():
         return train
@@ -87,7 +87,7 @@ def _with_a_label(train: Examples) -> Examples:
     return replace(train.take(np.flatnonzero(has_label)), warnings=(*train.warnings, warning))
 
 
-def labels_for_the_host(train: Examples) -> Ints:
+def labels_for_the_host(train: SourceExamples) -> Ints:
     """Scripts expect a true label in every row. One that has none gets a random candidate."""
     if train.sets is None:
         return train.labels
@@ -96,7 +96,7 @@ def labels_for_the_host(train: Examples) -> Ints:
     return np.where(train.labels == UNKNOWN, guesses, train.labels)
 
 
-def _content_key(*splits: Examples) -> str:
+def _content_key(*splits: SourceExamples) -> str:
     """Changes when an image or a label does."""
     parts = [digest(*some.images.keys, some.labels.astype(np.int64)) for some in splits]
     return digest(*parts).hex()

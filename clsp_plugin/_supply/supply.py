@@ -18,7 +18,7 @@ from .._plugins.dataset import Context
 from .._plugins.features import SourceRows
 from . import drawing, fitting, sources
 from .names import SourceName
-from .sources import Examples
+from .sources import SourceExamples
 from .splits import Splits, labels_for_the_host, read_splits
 
 Arrays = tuple[Pixels, Ints]
@@ -43,7 +43,7 @@ class Supply:
         self._spec = SetsSpec.parse(settings.sets) if settings.sets else None
         self._name = SourceName.parse(settings.data) if settings.data else None
         self._fitted: dict[tuple[bool, fitting.Shape], Arrays] = {}
-        self._served: tuple[Examples, Arrays] | None = None
+        self._served: tuple[SourceExamples, Arrays] | None = None
         """The training rows that a reader got last."""
 
     @cached_property

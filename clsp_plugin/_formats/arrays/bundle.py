@@ -16,6 +16,7 @@ ONLY = "array"
 CANDIDATES = ("candidates", "partial_target", "p_target", "partial_targets", "partial_labels")
 # These stand for the candidates in a file that has none.
 ANNOTATIONS, COUNTS = "annotations", "counts"
+SETS_OR_VOTES = (*CANDIDATES, ANNOTATIONS, COUNTS)
 TEXTS = ("texts", "text")
 FEATURES = ("features", "data", "x", "embeddings")
 IMAGES = ("images",)
