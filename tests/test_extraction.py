@@ -111,13 +111,13 @@ def test_a_big_jpeg_is_decoded_small_with_nearly_the_same_features(tmp_path):
     files, shapes = as_files([photo], tmp_path, "jpg"), []
 
     class Watched(Network):
-        def __call__(self, images):
-            shapes.append(images[0].shape)
-            return super().__call__(images)
+        def shrink(self, image):
+            shapes.append(image.shape)
+            return super().shrink(image)
 
     network = Watched(torch.nn.Flatten(), Preprocessing([64], [64, 64], *RAW))
     assert np.abs(run(files, network) - run(list(Images(files)), network)).max() < 0.02
-    assert shapes[1::2] == [(450, 600, 3), (1800, 2400, 3)]
+    assert shapes == [(450, 600, 3), (1800, 2400, 3)]
 
 
 @pytest.mark.parametrize(

@@ -118,7 +118,11 @@ def table_rows(layout):
     "layout", ["text", "lists", "numbers", "multi-hot", "classes", "voters", "votes"]
 )
 @pytest.mark.slow
-def test_the_copy_of_a_table_reads_back_with_the_added_labels(layout, suffix, restored, read):
+def test_the_copy_of_a_table_reads_back_with_the_added_labels(
+    layout, suffix, restored, read, monkeypatch, tmp_path_factory
+):
+    # All these tables hold the same sets, so one fit serves them.
+    monkeypatch.setenv("CLSP_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "restored"))
     save_table(Path(f"labels.{suffix}"), table_rows(layout))
     command = f"prune labels.{suffix} --features features.npy --restore --out out"
     assert main(command.split()) == 0
