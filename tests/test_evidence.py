@@ -204,7 +204,8 @@ def save_votes(annotations):
 def test_a_table_of_votes_feeds_them_and_the_record_shows_them(capsys):
     save_votes(annotations := votes_of(0.9, 0.3, 0.3))
     assert main(["prune", "votes.csv", "--features=features.npy", "--out=out"]) == 0
-    assert "trust: features" in capsys.readouterr().err
+    said = capsys.readouterr().err
+    assert "trust: features" in said and "by 3 voters" in said
     result = prune(FEATURES, annotations=annotations)
     assert np.array_equal(np.load("out/candidates.npz")["pruned"], result.candidates)
     counts = counts_of(annotations)

@@ -1,6 +1,8 @@
 """Every option means the same at every door."""
 
+import csv
 import json
+import shlex
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -220,6 +222,22 @@ def test_the_flag_refuses_a_sample_in_another_row_order():
     )
     warnings = through(Door.FLAG, {"corrections": "mended.csv"})[2]["warnings"]
     assert any("0% of the corrected labels" in text for text in warnings)
+
+
+def test_a_sample_is_drawn_from_the_record_of_the_flag():
+    through(Door.FLAG, {})
+    assert main(["sample", "out", "--max-error=0.05", "--size=100"]) == 0
+    header, *lines = csv.reader(Path("to-verify.csv").read_text("utf-8-sig").splitlines())
+    for line in lines:
+        line[header.index("true label")] = LABELS[int(line[header.index("row")])]
+    with Path("checked.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([header, *lines])
+    assert through(Door.FLAG, CHECKED)[2]["guarantee"]["verified_rows"] == 100
+
+
+def test_a_reader_that_has_left_is_no_error(tmp_path):
+    done = run(["sh", "-c", f"{shlex.join(CLSP)} plugins | true"], tmp_path)
+    assert done.stderr == ""
 
 
 # Both runs wait here with all their files written, and then publish at the same moment.

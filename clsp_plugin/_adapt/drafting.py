@@ -67,6 +67,8 @@ def draft(finding: Finding, needs: Needs, command: Sequence[str], trains_first: 
         "# The sets exist after this function. Another data set may need a seam of its own.",
         f"seams=[Seam({_text(finding.target)}, read, {_text(finding.parameters)})],",
         *["trains_before_loading=True,"] * trains_first,
+        "# For `clsp compare`, import Outputs too, and say how the script prints its result:",
+        r'# outputs=Outputs(test_accuracy=r"accuracy ([\d.]+)"),',
     ]
     read = _read(finding)
     words = shlex.join([Path(command[0]).name, *command[1:]])

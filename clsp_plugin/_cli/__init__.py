@@ -3,6 +3,7 @@
 import argparse
 import difflib
 import io
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -69,7 +70,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names may be in any script
     try:
-        return options.run(options)
+        status = options.run(options)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # the reader, such as head, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (ClspError, OSError) as error:
         say(f"error: {error}")
         return 2

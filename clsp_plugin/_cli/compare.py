@@ -74,7 +74,11 @@ def run(arguments: argparse.Namespace) -> int:
     if repo is None:
         raise ClspError(detection.unknown_repo(folders[0], settings.adapter))
     if repo.adapter.outputs is None:
-        raise ClspError(f"The adapter {repo.adapter.name} has no `outputs` to read results with.")
+        raise ClspError(
+            f"The adapter {repo.adapter.name} has no `outputs` to read results with. Give it a "
+            "pattern for the test accuracy that the script prints, with one group, as in "
+            r'outputs=Outputs(test_accuracy=r"accuracy ([\d.]+)"). Import Outputs from clsp_plugin.'
+        )
     require_support(repo.adapter, settings)
 
     folder = settings.out or RUNS / f"compare-{digest(command, shared).hex()[:10]}"

@@ -80,7 +80,8 @@ def _best_guess(record: Record, details: Details, row: int) -> str:
     best = f"{printable(record.class_name(int(label)))} ({probability:.1%})"
     return (
         f"Best label: {best if probability else 'no class'}. "
-        f"The chance that the set lacks its true label is {missing:.1%}."
+        f"The chance that the set lacks its true label is {missing:.1%}. "
+        "The probabilities below suppose that it holds it."
     )
 
 

@@ -40,9 +40,11 @@ def run(arguments: argparse.Namespace) -> int:
     write_page(out, page)
     if unseen := sum(not (card["image"] or card["text"]) for card in page.cards):
         say(f"warning: {unseen} rows show no image or text. If they have images, give --images.")
+    undecided = record.summary.get("statuses", {}).get("undecided", 0)
+    stop = f", of which the first {undecided} are undecided" * (0 < undecided < len(page.cards))
     say(
-        f"{len(page.cards)} rows to check. Open the page in a browser, and save the answers. Then "
-        f"prune again with --corrections {page.file_name}"
+        f"{len(page.cards)} rows to check{stop}. Open the page in a browser, and save the answers. "
+        f"Then run the same command that pruned, with --corrections {page.file_name}"
     )
     print(out)
     return 0

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from .._core.declaration import share_or_percent
 from .._core.errors import ClspError, say
 from .._core.options import DEFAULT_CONFIDENCE, DEFAULT_MAX_ERROR
+from .._records.folders import SUMMARY
 from .input_options import add_input, read_input
 
 if TYPE_CHECKING:
@@ -50,7 +51,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise ClspError(f"--out must name a .csv file, got {out}.")
     if out.exists():
         raise ClspError(f"{out} exists, and may hold checked labels. Choose another --out.")
-    source = read_input(arguments)
+    is_record = (arguments.input / SUMMARY).is_file()
+    source = _of_record(arguments.input) if is_record else read_input(arguments)
     labels = _draw(source, arguments)
     columns = sample_columns(source, labels)
     page = sample_page(source, columns, f"{out.stem}-checked.csv")
@@ -65,6 +67,23 @@ def run(arguments: argparse.Namespace) -> int:
     say(f"or click through {out.with_suffix('.html')}, and pass the {page.file_name} that it saves")
     print(out)
     return 0
+
+
+def _of_record(folder: Path) -> Source:
+    """The sets that a run started from. Under the flag, they are in no other file."""
+    from .._formats.classes import Classes
+    from .._formats.source import Source
+    from .._records.record import read_record
+
+    record = read_record(folder)
+    names = [record.class_name(label) for label in range(record.before.shape[1])]
+    return Source(
+        sets=record.before,
+        classes=Classes(names, first=0),
+        names=record.row_names,
+        images=record.image_files,
+        texts=record.texts,
+    )
 
 
 def _draw(source: Source, arguments: argparse.Namespace) -> dict[int, int | None]:

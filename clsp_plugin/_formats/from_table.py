@@ -136,7 +136,10 @@ def _find_layout(
     layout = of_label_cells(table, columns, cells, examples, classes, options, are_votes=are_votes)
     kind = "a column per voter" if len(columns) > 1 else "candidates"
     kind = "a vote per row" if len(layout.sets) < len(table.lines) else kind
-    return layout, f"{kind} in {table.span(columns)}"
+    voters = layout.votes.names if layout.votes and len(columns) == 1 else None
+    return layout, f"{kind} in {table.span(columns)}" + (
+        f", by {len(voters)} voters" if voters else ""
+    )
 
 
 def _not_ignored(table: Table, columns: list[int], options: ReadOptions) -> list[int]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -46,7 +46,6 @@ def read_labelled_arrays(path: Path, options: ReadOptions) -> Source | None:
     return Source(
         sets=Sets.of_pairs(np.arange(len(labels)), [places[one] for one in labels], shape),
         classes=classes,
-        write=_unwritable,
         names=bundle.texts(bundle.find(options.names_in, known.NAMES)),
         images=pixels,
         found=[f"images in {images!r}", f"labels in {truth!r}"],
@@ -62,7 +61,3 @@ def _texts(labels: Any, name: str) -> list[str]:
             )
         labels = labels.argmax(axis=1)
     return [as_text(value) for value in labels.ravel().tolist()]
-
-
-def _unwritable(*_: Any) -> NoReturn:
-    raise ClspError("The file has no candidate sets to replace.")

@@ -2,19 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NoReturn
 
+from .._core.errors import ClspError
 from .._core.inputs import Ints
 from .._core.sets import Sets
 from .._core.voters import Votes
 from .classes import Classes
 
 
+def _unwritable(*_: Any) -> NoReturn:
+    raise ClspError("The file has no candidate sets to replace.")
+
+
 @dataclass(kw_only=True, eq=False)
 class Source:
     sets: Sets
     classes: Classes
-    write: Callable[[BinaryIO, Sets], None]
+    write: Callable[[BinaryIO, Sets], None] = _unwritable
     """Writes the file again, with these sets in place of its own."""
     names: list[str] | None = None
     features: Any = None

@@ -104,7 +104,7 @@ def about_estimate(
         outcome = f"Only what is safe either way was pruned. {outcome}"
     return [
         f"The error estimate is unreliable here: {', and '.join(doubts)}. {outcome} To settle it, "
-        "check a random sample of rows (`clsp sample`), and give auto their labels as verified."
+        "check a random sample of rows: `clsp sample` draws one from the input or the record."
     ]
 
 
