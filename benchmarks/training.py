@@ -20,6 +20,9 @@ from layouts import made, read_idx
 from training_cases import ARMS, CASES, SEEDS, TEST_PER_CLASS
 from training_results import DOUBLED, MENDED, USUAL, Work, print_tables
 
+# In this order, since the control starts from the sets that auto left.
+SEEDS_OF = {USUAL: SEEDS, DOUBLED: SEEDS[:1], MENDED: SEEDS}
+
 
 @dataclass(frozen=True)
 class Benchmark:
@@ -39,8 +42,7 @@ class Benchmark:
         drawn = {"--data": self.work.subset("train", sets.per_class), "--sets": sets.spec}
         if kind == USUAL:
             paper = {"--methods": ",".join(ARMS), "--k": sets.k, "--tau": sets.tau}
-            status = self._compare(name, seed, USUAL, drawn | paper)
-            return status or self.run(name, seed, MENDED)
+            return self._compare(name, seed, USUAL, drawn | paper)
         options = drawn if kind == DOUBLED else {"--data": self._save_mended(name, seed)}
         return self._compare(name, seed, kind, options | {"--methods": "none"})
 
@@ -85,10 +87,11 @@ def main() -> int:
     benchmark.save_subset("t10k", TEST_PER_CLASS)
     for name in names:
         benchmark.save_subset("train", CASES[name].sets.per_class)
-    runs = [*((seed, USUAL) for seed in SEEDS), (SEEDS[0], DOUBLED)]
-    jobs = [(name, *run) for run in runs for name in names] if options.jobs else []
-    with ThreadPoolExecutor(options.jobs or 1) as pool:
-        statuses = list(pool.map(lambda job: benchmark.run(*job), jobs))
+    statuses: list[int] = []
+    for kind, seeds in SEEDS_OF.items() if options.jobs else ():
+        jobs = [(name, seed, kind) for seed in seeds for name in names]
+        with ThreadPoolExecutor(options.jobs) as pool:
+            statuses += pool.map(lambda job: benchmark.run(*job), jobs)
     print_tables(benchmark.work, names)
     return int(any(statuses))
 
