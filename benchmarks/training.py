@@ -21,7 +21,7 @@ from training_cases import ARMS, CASES, SEEDS, TEST_PER_CLASS
 from training_results import DOUBLED, MENDED, USUAL, Work, print_tables
 
 # In this order, since the control starts from the sets that auto left.
-SEEDS_OF = {USUAL: SEEDS, DOUBLED: SEEDS[:1], MENDED: SEEDS}
+SEEDS_OF = {USUAL: SEEDS, DOUBLED: SEEDS[:1], MENDED: SEEDS[:1]}
 
 
 @dataclass(frozen=True)
