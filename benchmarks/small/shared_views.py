@@ -12,6 +12,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from filelock import FileLock
+
+SETUP = """
+    PRAGMA page_size = 65536; PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;
+    CREATE TABLE IF NOT EXISTS views (key INTEGER PRIMARY KEY, side INTEGER, pixels BLOB)
+"""
 
 
 class SharedViews:
@@ -19,10 +25,8 @@ class SharedViews:
 
     def __init__(self, file: str) -> None:
         self._store = sqlite3.connect(file, timeout=600, isolation_level=None)
-        self._store.executescript(
-            "PRAGMA page_size = 65536; PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;"
-            "CREATE TABLE IF NOT EXISTS views (key INTEGER PRIMARY KEY, side INTEGER, pixels BLOB)"
-        )
+        with FileLock(f"{file}.lock"):  # SQLite does not wait its turn to change the journal mode
+            self._store.executescript(SETUP)
         self._seen: Counter[tuple[Any, bytes]] = Counter()
 
     def transformed(self, real: Any, transform: Any, args: Any, _: Any) -> Any:
