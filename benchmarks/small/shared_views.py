@@ -5,7 +5,7 @@ import random
 import re
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -28,17 +28,27 @@ class SharedViews:
         with FileLock(f"{file}.lock"):  # SQLite does not wait its turn to change the journal mode
             self._store.executescript(SETUP)
         self._seen: Counter[tuple[Any, bytes]] = Counter()
+        self._fixed: dict[tuple[Any, bytes], torch.Tensor] = {}
 
-    def transformed(self, real: Any, transform: Any, args: Any, _: Any) -> Any:
+    def transformed(self, real: Any, transform: Any, args: Any, _: Any) -> torch.Tensor:
         (image,) = args
         content, recipe = np.asarray(image).tobytes(), _recipe(transform)
-        self._seen[transform, content] += b"Random" in recipe
-        name = b"%b %d %b" % (recipe, self._seen[transform, content], content)
+        pair = transform, content
+        if b"Random" in recipe:
+            self._seen[pair] += 1
+        elif pair in self._fixed:  # the test images, which every epoch asks for again
+            return self._fixed[pair]
+        view = self._stored(b"%b %d %b" % (recipe, self._seen[pair], content), lambda: real(image))
+        if b"Random" not in recipe:
+            self._fixed[pair] = view
+        return view
+
+    def _stored(self, name: bytes, make: Callable[[], torch.Tensor]) -> torch.Tensor:
         key = int.from_bytes(hashlib.sha1(name).digest()[:7], "big")
         row = self._store.execute("SELECT side, pixels FROM views WHERE key = ?", [key]).fetchone()
         if row is None:
             with _seeded(key):
-                view = real(image)
+                view = make()
             row = view.shape[-1], view.half().numpy().tobytes()
             self._store.execute("INSERT OR IGNORE INTO views VALUES (?, ?, ?)", [key, *row])
         side, pixels = row
