@@ -43,8 +43,10 @@ class Benchmark:
         if kind == USUAL:
             paper = {"--methods": ",".join(ARMS), "--k": sets.k, "--tau": sets.tau}
             return self._compare(name, seed, USUAL, drawn | paper)
-        options = drawn if kind == DOUBLED else {"--data": self._save_mended(name, seed)}
-        return self._compare(name, seed, kind, options | {"--methods": "none"})
+        if kind == DOUBLED:
+            return self._compare(name, seed, DOUBLED, drawn | {"--methods": "none,auto"})
+        mended = {"--data": self._save_mended(name, seed), "--methods": "none"}
+        return self._compare(name, seed, MENDED, mended)
 
     def _save_mended(self, name: str, seed: int) -> Path:
         images, labels, _, pruned = self.work.training_rows(name, seed)

@@ -15,7 +15,7 @@ from clsp_plugin._cli.comparison.figures import Figures, figures_of, mean_and_sp
 from clsp_plugin._cli.comparison.store import Trial, read_trials
 from clsp_plugin._features.images import Images
 
-# The kinds of comparison: all arms, the baseline for twice as long, and a control that trains on
+# The kinds of comparison: all arms, none and auto for twice as long, and a control that trains on
 # auto's sets with their lost labels put back.
 USUAL, DOUBLED, MENDED = "x1", "x2", "mended"
 Row = dict[str, str]
@@ -94,12 +94,13 @@ def _gains(_: Work, __: str, arms: dict[str, Figures]) -> Iterator[Row]:
 
 
 def _convergence(work: Work, name: str, arms: dict[str, Figures]) -> Iterator[Row]:
-    for doubled in figures_of(read_trials(work.comparison(name, SEEDS[0], DOUBLED)), LAST_EPOCHS):
-        yield {
-            "none": f"{arms['none'].accuracies[0]:.1f}",
-            "none, twice as long": mean_and_spread(doubled.accuracies, ".1f"),
-            "auto": f"{arms['auto'].accuracies[0]:.1f}",
-        }
+    trials = read_trials(work.comparison(name, SEEDS[0], DOUBLED))
+    row = {}
+    for doubled in figures_of(trials, LAST_EPOCHS):
+        row[doubled.name] = f"{arms[doubled.name].accuracies[0]:.1f}"
+        row[f"{doubled.name}, twice as long"] = mean_and_spread(doubled.accuracies, ".1f")
+    if row:
+        yield row
 
 
 def _every_run(_: Work, __: str, arms: dict[str, Figures]) -> Iterator[Row]:
