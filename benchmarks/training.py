@@ -18,10 +18,10 @@ from pathlib import Path
 import numpy as np
 from layouts import made, read_idx
 from training_cases import ARMS, CASES, SEEDS, TEST_PER_CLASS
-from training_results import DOUBLED, MENDED, USUAL, Work, print_tables
+from training_results import MENDED, STRETCHED, USUAL, Work, print_tables
 
 # In this order, since the control starts from the sets that auto left.
-SEEDS_OF = {USUAL: SEEDS, DOUBLED: SEEDS[:1], MENDED: SEEDS[:1]}
+SEEDS_OF = {USUAL: SEEDS} | dict.fromkeys([*STRETCHED, MENDED], SEEDS[:1])
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ class Benchmark:
         if kind == USUAL:
             paper = {"--methods": ",".join(ARMS), "--k": sets.k, "--tau": sets.tau}
             return self._compare(name, seed, USUAL, drawn | paper)
-        if kind == DOUBLED:
-            return self._compare(name, seed, DOUBLED, drawn | {"--methods": "none,auto"})
+        if kind in STRETCHED:
+            return self._compare(name, seed, kind, drawn | {"--methods": "none,auto"})
         mended = {"--data": self._save_mended(name, seed), "--methods": "none"}
         return self._compare(name, seed, MENDED, mended)
 
@@ -61,7 +61,7 @@ class Benchmark:
         copy = folder.with_name(f"checkout-{folder.name}")  # so that seeds can train side by side
         ignored = shutil.ignore_patterns(".git")
         shutil.copytree(self.checkouts / case.checkout, copy, ignore=ignored, dirs_exist_ok=True)
-        test, stretch = self.work.subset("t10k", TEST_PER_CLASS), 2 if kind == DOUBLED else 1
+        test, stretch = self.work.subset("t10k", TEST_PER_CLASS), STRETCHED.get(kind, 1)
         options = {**options, "--test-data": test, "--seed": seed, "--seeds": 1, "--out": folder}
         command = [sys.executable, "-m", "clsp_plugin", "compare"]
         command += [f"{option}={value}" for option, value in options.items()]
@@ -91,7 +91,8 @@ def main() -> int:
         benchmark.save_subset("train", CASES[name].sets.per_class)
     statuses: list[int] = []
     for kind, seeds in SEEDS_OF.items() if options.jobs else ():
-        jobs = [(name, seed, kind) for seed in seeds for name in names]
+        cases = [name for name in names if STRETCHED.get(kind, 1) <= CASES[name].longest]
+        jobs = [(name, seed, kind) for seed in seeds for name in cases]
         with ThreadPoolExecutor(options.jobs) as pool:
             statuses += pool.map(lambda job: benchmark.run(*job), jobs)
     print_tables(benchmark.work, names)

@@ -30,6 +30,8 @@ class Case:
     command: str
     schedule: dict[str, int]
     """The options that count epochs."""
+    longest: int = 2
+    """The largest stretch of the schedule: 4 where, at 2, the baseline overtook auto at 1."""
 
     def words(self, seed: int, stretch: int) -> list[str]:
         schedule = [f"{option} {stretch * epochs}" for option, epochs in self.schedule.items()]
@@ -45,12 +47,14 @@ CASES = {
         f"train.py --dataset cifar10 {COSINE} --prot_start 1 --moco_queue 512 --moco_m 0.99 "
         "--multiprocessing-distributed --world-size 1 --rank 0 --dist-url file:meeting",
         {"--epochs": 100},
+        longest=4,
     ),
     "SoLar": Case(
         "SoLar",
         LONG_TAILED,
         f"train.py --dataset cifar10 {COSINE} --rho_range 0.2,0.6 --queue_length 8",
         {"--est_epochs": 20, "--warmup_epoch": 10, "--epochs": 100},
+        longest=4,
     ),
     "RECORDS": Case(
         "RECORDS-LTPLL",
@@ -58,6 +62,7 @@ CASES = {
         f"train.py --dataset cifar10_im --records {COSINE} "
         "--multiprocessing_distributed --world_size 1 --rank 0 --dist_url file:meeting",
         {"--epochs": 100},
+        longest=4,
     ),
     "ABLE": Case(
         "ABLE",

@@ -15,9 +15,10 @@ from clsp_plugin._cli.comparison.figures import Figures, figures_of, mean_and_sp
 from clsp_plugin._cli.comparison.store import Trial, read_trials
 from clsp_plugin._features.images import Images
 
-# The kinds of comparison: all arms, none and auto for twice as long, and a control that trains on
-# auto's sets with their lost labels put back.
-USUAL, DOUBLED, MENDED = "x1", "x2", "mended"
+# The kinds of comparison: all arms, none and auto on a stretched schedule, and a control that
+# trains on auto's sets with their lost labels put back.
+USUAL, MENDED = "x1", "mended"
+STRETCHED = {"x2": 2, "x4": 4}
 Row = dict[str, str]
 
 
@@ -94,13 +95,17 @@ def _gains(_: Work, __: str, arms: dict[str, Figures]) -> Iterator[Row]:
 
 
 def _convergence(work: Work, name: str, arms: dict[str, Figures]) -> Iterator[Row]:
-    trials = read_trials(work.comparison(name, SEEDS[0], DOUBLED))
     row = {}
-    for doubled in figures_of(trials, LAST_EPOCHS):
-        row[doubled.name] = f"{arms[doubled.name].accuracies[0]:.1f}"
-        row[f"{doubled.name}, twice as long"] = mean_and_spread(doubled.accuracies, ".1f")
-    if row:
-        yield row
+    for arm in ("none", "auto"):
+        row[arm] = f"{arms[arm].accuracies[0]:.1f}"
+        for kind, stretch in STRETCHED.items():
+            trials = read_trials(work.comparison(name, SEEDS[0], kind))
+            cells = {
+                figures.name: mean_and_spread(figures.accuracies, ".1f")
+                for figures in figures_of(trials, LAST_EPOCHS)
+            }
+            row[f"{arm}, {stretch}x"] = cells.get(arm, "")
+    yield row
 
 
 def _every_run(_: Work, __: str, arms: dict[str, Figures]) -> Iterator[Row]:
