@@ -18,10 +18,10 @@ from pathlib import Path
 import numpy as np
 from layouts import made, read_idx
 from training_cases import ARMS, CASES, SEEDS, TEST_PER_CLASS
-from training_results import MENDED, STRETCHED, USUAL, Work, print_tables
+from training_results import FOURFOLD, MENDED, STRETCHED, TWOFOLD, USUAL, Work, print_tables
 
 # In this order, since the control starts from the sets that auto left.
-SEEDS_OF = {USUAL: SEEDS} | dict.fromkeys([*STRETCHED, MENDED], SEEDS[:1])
+SEEDS_OF = {USUAL: SEEDS, TWOFOLD: SEEDS[:1], FOURFOLD: SEEDS, MENDED: SEEDS[:1]}
 
 
 @dataclass(frozen=True)

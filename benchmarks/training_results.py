@@ -17,8 +17,8 @@ from clsp_plugin._features.images import Images
 
 # The kinds of comparison: all arms, none and auto on a stretched schedule, and a control that
 # trains on auto's sets with their lost labels put back.
-USUAL, MENDED = "x1", "mended"
-STRETCHED = {"x2": 2, "x4": 4}
+USUAL, TWOFOLD, FOURFOLD, MENDED = "x1", "x2", "x4", "mended"
+STRETCHED = {TWOFOLD: 2, FOURFOLD: 4}
 Row = dict[str, str]
 
 
@@ -64,7 +64,7 @@ def print_tables(work: Work, names: list[str]) -> None:
         for name in names
         if (trials := work.trials(name))
     }
-    for table in (_accuracies, _gains, _convergence, _every_run):
+    for table in (_accuracies, _gains, _convergence, _fourfold, _every_run):
         rows = [{"Repo": n} | row for n, arms in results.items() for row in table(work, n, arms)]
         print(tabulate(rows, "keys", "github", disable_numparse=True), end="\n\n")
 
@@ -95,6 +95,8 @@ def _gains(_: Work, __: str, arms: dict[str, Figures]) -> Iterator[Row]:
 
 
 def _convergence(work: Work, name: str, arms: dict[str, Figures]) -> Iterator[Row]:
+    if any(arms[arm].trials[0].seed != SEEDS[0] for arm in ("none", "auto")):
+        return  # another seed must not stand beside the stretched runs of the first
     row = {}
     for arm in ("none", "auto"):
         row[arm] = f"{arms[arm].accuracies[0]:.1f}"
@@ -108,12 +110,23 @@ def _convergence(work: Work, name: str, arms: dict[str, Figures]) -> Iterator[Ro
     yield row
 
 
+def _fourfold(work: Work, name: str, _: dict[str, Figures]) -> Iterator[Row]:
+    trials = [t for seed in SEEDS for t in read_trials(work.comparison(name, seed, FOURFOLD))]
+    arms = {arm.name: arm for arm in figures_of(trials, LAST_EPOCHS)}
+    if "auto" in arms:
+        row = {f"{arm.name}, by seed": _by_seed(arm) for arm in arms.values()}
+        yield row | {"Gain": mean_and_spread(arms["auto"].gains, "+.1f")}
+
+
+def _by_seed(arm: Figures) -> str:
+    return ", ".join([*(f"{value:.2f}" for value in arm.accuracies), *["diverged"] * arm.diverged])
+
+
 def _every_run(_: Work, __: str, arms: dict[str, Figures]) -> Iterator[Row]:
     for name, arm in arms.items():
-        runs = [*(f"{value:.2f}" for value in arm.accuracies), *["diverged"] * arm.diverged]
         size, alpha, beta = np.mean(
             [[t.summary[key] for key in ("mean_size_after", "alpha", "beta")] for t in arm.trials],
             axis=0,
         )
-        row = {"Arm": name, "Test % by seed": ", ".join(runs), "Set size": f"{size:.2f}"}
+        row = {"Arm": name, "Test % by seed": _by_seed(arm), "Set size": f"{size:.2f}"}
         yield row | ({"Alpha %": f"{100 * alpha:.2f}", "Beta": f"{beta:.2f}"} if beta else {})
