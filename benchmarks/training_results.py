@@ -1,6 +1,6 @@
 """Where the training benchmark keeps its runs, and the tables that they add up to."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -48,6 +48,10 @@ class Work:
         sets = (record[key][np.argsort(rows)] for key in ("original", "pruned"))
         return TrainingRows(data["images"][np.sort(rows)], data["labels"][np.sort(rows)], *sets)
 
+    def arms(self, name: str, kind: str, seeds: Sequence[int]) -> dict[str, Figures]:
+        trials = [t for seed in seeds for t in read_trials(self.comparison(name, seed, kind))]
+        return {arm.name: arm for arm in figures_of(trials, LAST_EPOCHS)}
+
     def trials(self, name: str) -> list[Trial]:
         """Of the seeds on which all arms have finished."""
         found = []
@@ -94,25 +98,19 @@ def _gains(_: Work, __: str, arms: dict[str, Figures]) -> Iterator[Row]:
     yield {name: cell(arms[name]) for name in ("vote", "auto", MENDED, "truth") if name in arms}
 
 
-def _convergence(work: Work, name: str, arms: dict[str, Figures]) -> Iterator[Row]:
-    if any(arms[arm].trials[0].seed != SEEDS[0] for arm in ("none", "auto")):
-        return  # another seed must not stand beside the stretched runs of the first
+def _convergence(work: Work, name: str, _: dict[str, Figures]) -> Iterator[Row]:
+    suffixes = {USUAL: ""} | {kind: f", {stretch}x" for kind, stretch in STRETCHED.items()}
+    arms_of = {kind: work.arms(name, kind, SEEDS[:1]) for kind in suffixes}
     row = {}
     for arm in ("none", "auto"):
-        row[arm] = f"{arms[arm].accuracies[0]:.1f}"
-        for kind, stretch in STRETCHED.items():
-            trials = read_trials(work.comparison(name, SEEDS[0], kind))
-            cells = {
-                figures.name: mean_and_spread(figures.accuracies, ".1f")
-                for figures in figures_of(trials, LAST_EPOCHS)
-            }
-            row[f"{arm}, {stretch}x"] = cells.get(arm, "")
+        for kind, suffix in suffixes.items():
+            figures = arms_of[kind].get(arm)
+            row[arm + suffix] = mean_and_spread(figures.accuracies, ".1f") if figures else ""
     yield row
 
 
 def _fourfold(work: Work, name: str, _: dict[str, Figures]) -> Iterator[Row]:
-    trials = [t for seed in SEEDS for t in read_trials(work.comparison(name, seed, FOURFOLD))]
-    arms = {arm.name: arm for arm in figures_of(trials, LAST_EPOCHS)}
+    arms = work.arms(name, FOURFOLD, SEEDS)
     if "auto" in arms:
         row = {f"{arm.name}, by seed": _by_seed(arm) for arm in arms.values()}
         yield row | {"Gain": mean_and_spread(arms["auto"].gains, "+.1f")}
