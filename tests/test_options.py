@@ -189,6 +189,13 @@ def test_an_option_without_effect_warns_at_every_door(door):
         assert said == ["The option k has no effect with the method none."]
 
 
+@pytest.mark.parametrize("door", [Door.PRUNE_DATASET, Door.COMMAND, Door.FLAG], ids=str)
+@pytest.mark.slow
+def test_the_default_extractor_is_pointed_out_too_if_named_in_vain(door):
+    said = through(door, {"extractor": "dinov2", "method": "vote"})[1]
+    assert said[0] == "The extractor dinov2 is not used: there are ready features."
+
+
 @pytest.mark.parametrize("name", [name for name in EXAMPLES if name != "candidates"])
 def test_a_value_of_the_wrong_type_is_named(name):
     with pytest.raises(ClspError, match=name):

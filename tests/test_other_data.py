@@ -237,6 +237,13 @@ def test_other_files_follow_the_order_of_the_source():
     assert np.array_equal(done.result.original, wider[rows])
 
 
+@pytest.mark.parametrize("extractor", [None, "dinov2", "pixels"])
+def test_any_named_extractor_replaces_the_features_of_the_source(extractor):
+    np.savez("train.npz", images=IMAGES, labels=LABELS, candidates=SETS, features=VECTORS)
+    given = as_a_host_would(supply(data="train.npz", extractor=extractor), np.arange(112))
+    assert (given.data.features is None) == (extractor is not None)
+
+
 def test_a_source_takes_the_options_of_clsp_prune():
     write(Path(), {"my votes.csv": "id,first,second\n0.png,ant;bee,cat\n1.png,bee,dog;eel\n"})
     save_table("unused.csv", range(2))

@@ -204,7 +204,12 @@ def test_a_starved_class_is_named_with_or_without_true_labels(add_step):
 
 @pytest.mark.parametrize(
     ("rows", "options", "expected"),
-    [(300, {}, (150, 0.6)), (100, {}, (99, 0.6)), (300, {"tau": 0}, (150, 0))],
+    [
+        (300, {}, (150, 0.6)),
+        (100, {}, (99, 0.6)),
+        (300, {"tau": 0}, (150, 0)),
+        (300, {"neighbors": (np.arange(300)[:, None] + 5 * np.arange(21)) % 300}, (20, 0.6)),
+    ],
 )
 def test_vote_takes_the_paper_setting_of_a_known_dataset(rows, options, expected):
     data = TrainingSet(

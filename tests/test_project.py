@@ -1,7 +1,6 @@
 """The layout, the declared bounds and the docs stay true."""
 
 import configparser
-import dataclasses
 import importlib
 import re
 import shlex
@@ -11,7 +10,7 @@ import pytest
 
 import clsp_plugin
 from clsp_plugin._cli import build_parser
-from clsp_plugin._core.options import Settings
+from clsp_plugin._core.options import OPTIONS
 
 from .helpers import ROOT, python
 from .upstream.cases import SCRIPTS
@@ -98,8 +97,8 @@ def test_every_command_in_the_manual_parses():
 
 def test_the_manual_lists_every_flag_and_public_module():
     flags, api = ((ROOT / f"docs/{name}.md").read_text() for name in ("flag", "api"))
-    for field in dataclasses.fields(Settings):
-        assert re.search(f"`--clsp-{field.name.replace('_', '-')}[ `]", flags)
+    for option in OPTIONS:
+        assert re.search(f"`--clsp-{option.replace('_', '-')}[ `]", flags)
     for file in (ROOT / "clsp_plugin").glob("[!_]*.py"):
         for name in importlib.import_module(f"clsp_plugin.{file.stem}").__all__:
             assert f"`{name}`" in api

@@ -66,7 +66,9 @@ def option(default: Any, parse: Callable[[str], Any], metavar: str, text: str, *
 
 def options_of(table: Any, door: Door | None = None) -> dict[str, Option]:
     """The declarations of a dataclass of options, by name."""
-    declared: dict[str, Option] = {one.name: one.metadata["option"] for one in fields(table)}
+    declared: dict[str, Option] = {
+        one.name: one.metadata["option"] for one in fields(table) if "option" in one.metadata
+    }
     return {name: one for name, one in declared.items() if door is None or door in one.doors}
 
 

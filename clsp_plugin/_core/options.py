@@ -153,7 +153,7 @@ class Settings:
         needs="zero_shot",
     )
     extractor: str = option(
-        DEFAULT_EXTRACTOR,
+        None,
         str,
         "NAME",
         "the feature model (default dinov2); see `clsp plugins`",
@@ -280,12 +280,18 @@ class Settings:
         doors=_WITH_FILES,
         affects_result=False,
     )
+    names_extractor: bool | None = None
+    """No option: whether the user named one, even if it is the default."""
 
     def __post_init__(self) -> None:
         values = vars(self)
         for name, declared in OPTIONS.items():
             if values[name] is not None:
                 values[name] = declared.check(name, values[name])
+        if self.names_extractor is None:  # a copy made by `replace` keeps the original's answer
+            values["names_extractor"] = self.extractor is not None
+        if self.extractor is None:
+            values["extractor"] = DEFAULT_EXTRACTOR
         wants_vote = self.k is not None or self.tau is not None
         values["method"] = self.method or ("vote" if wants_vote else "auto")
         if self.max_error is None:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from .._core.class_names import known_class_names
 from .._core.inputs import Ints, as_labels
-from .._core.options import DEFAULT_EXTRACTOR, Settings
+from .._core.options import Settings
 from .._core.result import PruneResult
 from .._core.sets import Sets
 from .._plugins.adapter import TrainingSet
-from .._plugins.dataset import Context, PartialLabelDataset
+from .._plugins.dataset import Context, PartialLabelDataset, read_graph
 from .._plugins.registry import Step, installed
 from .._plugins.steps import StepOutcome, run_step
 from .._rules.presets import paper_setting
@@ -112,16 +112,18 @@ def _with_paper_setting(settings: Settings, data: TrainingSet) -> Settings:
     if settings.method != "vote" or data.dataset is None:
         return settings
     k, tau = paper_setting(data.dataset, data.generator)
+    # Only a k that the user gave may be refused as too large.
+    graph = None if settings.k else read_graph(settings.neighbors, len(data.candidates))
+    most = graph.neighbors.shape[1] if graph else len(data.candidates) - 1
     return replace(
         settings,
-        k=settings.k or min(k, len(data.candidates) - 1) or None,
+        k=settings.k or min(k, most) or None,
         tau=tau if settings.tau is None else settings.tau,
     )
 
 
 def _options_without_effect(dataset: PartialLabelDataset) -> list[str]:
     settings, found = dataset.settings, dataset.settings.without_effect()
-    has_extractor = settings.prunes and settings.extractor != DEFAULT_EXTRACTOR
-    if has_extractor and dataset.feature_source.are_ready:
+    if settings.prunes and settings.names_extractor and dataset.feature_source.are_ready:
         found.append(f"The extractor {settings.extractor} is not used: there are ready features.")
     return found

@@ -45,6 +45,13 @@ class Context:
     """Those of the user's file. An option replaces them."""
 
 
+def read_graph(given: Any, rows: int) -> Graph | None:
+    """From the option `neighbors`."""
+    if given is None:
+        return None
+    return as_graph(read_array(given, "neighbors") if isinstance(given, Path) else given, rows)
+
+
 class PartialLabelDataset:
     """The n training rows of a run. Read-only, and without true labels."""
 
@@ -129,10 +136,7 @@ class PartialLabelDataset:
     @cached_property
     def given_graph(self) -> Graph | None:
         """The option `neighbors`, read and checked."""
-        if (given := self._settings.neighbors) is None:
-            return None
-        table = read_array(given, "neighbors") if isinstance(given, Path) else given
-        return as_graph(table, len(self))
+        return read_graph(self._settings.neighbors, len(self))
 
     @cached_property
     def verified(self) -> Verified | None:

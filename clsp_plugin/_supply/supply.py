@@ -9,7 +9,7 @@ import numpy as np
 
 from .._core.errors import ClspError
 from .._core.inputs import UNKNOWN, Ints, as_labels, as_sets
-from .._core.options import DEFAULT_EXTRACTOR, Settings
+from .._core.options import Settings
 from .._core.sets_spec import SetsSpec
 from .._features.images import Images
 from .._features.pixels import Pixels
@@ -133,11 +133,10 @@ class Supply:
         if self._spec:
             sets = drawing.draw_sets(whole, self._spec, self._seed, dataset)[rows]
             generator = self._spec.kind
-        has_extractor = self._settings.extractor != DEFAULT_EXTRACTOR
         data = TrainingSet(
             candidates=sets,
             images=kept.images,  # at their own size, where the extractor sees more
-            features=None if has_extractor else kept.features,
+            features=None if self._settings.names_extractor else kept.features,
             true_labels=kept.labels if (kept.labels != UNKNOWN).any() else None,
             class_names=kept.classes.names,
             dataset=dataset,
