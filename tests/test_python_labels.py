@@ -94,6 +94,28 @@ def test_a_frame_of_voters_and_the_options_that_hold_labels(pd):
         prune(FEATURES, voters, corrections={7: "sealion"})
 
 
+@pytest.mark.parametrize("sets", [SETS, LISTS], ids=["numbers", "names"])
+@pytest.mark.parametrize("option", ["corrections", "verified"])
+def test_a_row_may_have_no_class_as_in_a_file(tmp_path, sets, option):
+    labels = NAMES[LABELS] if sets is LISTS else LABELS
+    answers = {row: labels[row] for row in range(0, 200, 2)} | {4: "none"}
+    lines = [f"{row},{label}" for row, label in answers.items()]
+    (tmp_path / "answers.csv").write_text("\n".join(["row,true label", *lines]))
+    given, read = (
+        prune(FEATURES, sets, max_error=0.05, **{option: one})
+        for one in (answers, tmp_path / "answers.csv")
+    )
+    assert np.array_equal(given.candidates, read.candidates)
+    assert (given.best_probabilities[4], given.missing_probabilities[4]) == (0, 1)
+
+
+def test_a_class_called_none_stays_a_class():
+    sets = [["none" if name == "ant" else name for name in row] for row in LISTS]
+    result = prune(FEATURES, sets, corrections={1: "none", 2: "(no class)"})
+    assert result.classes[result.best_labels[1]] == "none"
+    assert result.best_probabilities[[1, 2]].tolist() == [1, 0]
+
+
 def test_a_file_is_read_and_pruned_as_the_command_would(tmp_path):
     lines = [f"r{row},{','.join(np.append(NAMES, '')[votes])}" for row, votes in enumerate(VOTES)]
     (tmp_path / "votes.csv").write_text("\n".join(["id,vote1,vote2,vote3", *lines]))

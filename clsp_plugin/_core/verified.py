@@ -13,6 +13,8 @@ from .sets import Sets
 
 # The label of a checked row that belongs to no class at all.
 NO_CLASS = -1
+NONE_OF_THEM = ("none", "(no class)")
+"""How people write it. The second is for data with a class called none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,23 +37,30 @@ class Verified:
         return sets.are_true(labels)
 
 
+def says_no_class(label: Any) -> bool:
+    return isinstance(label, str) and label.strip().casefold() in NONE_OF_THEM
+
+
 def as_verified(verified: Any, shape: tuple[int, ...], what: str = "verified") -> tuple[Ints, Ints]:
     """The rows and the labels of a `{row: label}` mapping."""
     if not isinstance(verified, Mapping):
         option = "corrections" if what == "corrected" else what
         raise ClspError(f"{option} must be a mapping, like {{row: true label}}, or a file.")
     pairs = [[getattr(n, "item", lambda n=n: n)() for n in pair] for pair in verified.items()]
+
+    def is_below(number: Any, end: int) -> bool:
+        return isinstance(number, Real) and number in range(end)
+
     bad = [
-        pair[0]
-        for pair in pairs
-        if not all(
-            isinstance(n, Real) and n in range(end) for n, end in zip(pair, shape, strict=True)
-        )
+        row
+        for row, label in pairs
+        if not (is_below(row, shape[0]) and (is_below(label, shape[1]) or says_no_class(label)))
     ]
     if bad:
         raise ClspError(
             f"{what.title()} rows run from 0 to {shape[0] - 1} and their labels from 0 to "
-            f"{shape[1] - 1}, but see {name_rows(bad)}."
+            f'{shape[1] - 1}, but see {name_rows(bad)}. Write "none" where no class is right.'
         )
+    pairs = [[row, NO_CLASS if says_no_class(label) else label] for row, label in pairs]
     table = np.array(pairs, dtype=np.int64).reshape(-1, 2)
     return table[:, 0], table[:, 1]

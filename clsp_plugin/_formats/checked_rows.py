@@ -5,15 +5,13 @@ from collections.abc import Sequence
 
 from .._core.errors import ClspError
 from .._core.sets import Sets
-from .._core.verified import NO_CLASS
+from .._core.verified import NO_CLASS, says_no_class
 from .classes import Classes
 from .tables import headings
 from .tables.table import Table
 from .text import as_number, fold, plain, undefused
 
 TRUE, CORRECTED = "true label", "corrected label"
-NONE_OF_THEM = ("none", "(no class)")
-"""The second is for data with a class called none."""
 
 
 def set_text(sets: Sets, row: int, class_names: Sequence[str]) -> str:
@@ -24,7 +22,7 @@ def as_classes(table: Table, column: int, classes: Classes) -> dict[int, int]:
     """By line, for those that are filled in."""
     labels = [undefused(text) for text in table.texts(column)]
     named = [
-        x for x in labels if x and (fold(x) not in NONE_OF_THEM or classes.named(x) is not None)
+        x for x in labels if x and (classes.named(x) is not None or not says_no_class(fold(x)))
     ]
     places = classes.places(dict.fromkeys(named), lambda x: table.at([labels.index(x)]))
     return {line: places.get(label, NO_CLASS) for line, label in enumerate(labels) if label}

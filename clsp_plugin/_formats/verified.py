@@ -9,11 +9,10 @@ import numpy as np
 from .._core.errors import ClspError, name_rows
 from .._core.keys import digest
 from .._core.sets import Sets
-from .._core.verified import Verified
+from .._core.verified import NONE_OF_THEM, Verified
 from . import tables
 from .checked_rows import (
     CORRECTED,
-    NONE_OF_THEM,
     TRUE,
     as_classes,
     require_same_sets,

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._core.errors import ClspError, suggest
 from .._core.sets import Sets
+from .._core.verified import says_no_class
 from .._core.voters import NO_VOTE
 from .._formats.cells import split_cells
 from .._formats.options import ReadOptions
@@ -118,4 +119,11 @@ class ClassNumbers:
                     f"The label {label} could be the class '{label}', or the class at that place. "
                     "Give the classes by their names, as strings."
                 )
-        return {row: self.number(label) for row, label in labels.items()}
+        return {row: self._answer(label) for row, label in labels.items()}
+
+    def _answer(self, label: Any) -> Any:
+        if not says_no_class(label):
+            return self.number(label)
+        # Beside a class "None", the answer "none" is refused as a misspelling of it.
+        is_class = label.strip().casefold() in {str(one).casefold() for one in self.classes}
+        return self.number(label) if is_class else label

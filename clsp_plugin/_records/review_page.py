@@ -9,7 +9,7 @@ from string import Template
 from typing import Any
 
 from .._core.files import atomic_write
-from .._formats.checked_rows import NONE_OF_THEM
+from .._core.verified import NONE_OF_THEM
 from .._formats.text import defused, fold
 
 

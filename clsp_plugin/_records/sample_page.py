@@ -3,9 +3,9 @@
 from typing import Any
 
 from .._core.keys import digest
-from .._core.verified import NO_CLASS
+from .._core.verified import NO_CLASS, NONE_OF_THEM
 from .._features.images import Images
-from .._formats.checked_rows import NONE_OF_THEM, TRUE, set_text
+from .._formats.checked_rows import TRUE, set_text
 from .._formats.source import Source
 from .._formats.verified import DRAWN_FROM, population
 from .pictures import LARGE, picture
