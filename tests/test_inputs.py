@@ -1,9 +1,11 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import scipy.sparse
 import torch
 
-from clsp_plugin import ClspError, evaluate, prune
+from clsp_plugin import ClspError, evaluate, prune, prune_dataset
 from clsp_plugin._core.inputs import as_sets
 
 from .helpers import clusters
@@ -141,6 +143,34 @@ def test_a_matrix_of_class_numbers_needs_its_layout():
     with pytest.raises(ClspError, match="first_label=1 if it is no vote"):
         prune(WHOLE, gaps + 1, layout="voters")
     assert np.array_equal(prune(WHOLE, votes + 1, k=5, layout="columns").original, votes >= 0)
+
+
+@pytest.mark.parametrize("form", [np.asarray, torch.tensor, scipy.sparse.coo_matrix])
+@pytest.mark.parametrize("features", [FEATURES, np.abs(FEATURES)], ids=["signed", "rectified"])
+@pytest.mark.parametrize("call", [prune, partial(prune_dataset, return_result=True)])
+def test_swapped_arguments_are_named(call, features, form):
+    assert "look swapped" in call(form(SETS * 1.0), form(features)).warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("features", "candidates"),
+    [
+        (FEATURES, np.where(SETS, 0.7, -0.2)),
+        (FEATURES > 0, SETS),
+        (FEATURES > 0, SETS / SETS.sum(axis=1, keepdims=True)),
+    ],
+)
+def test_arguments_in_order_are_not_called_swapped(features, candidates):
+    assert "swapped" not in " ".join(prune(features, candidates).warnings)
+
+
+def test_a_zero_that_stands_for_no_vote_is_pointed_out():
+    random, shape = np.random.default_rng(0), (60, 4)
+    votes = np.where(random.random(shape) < 0.7, LABELS[:, None], random.integers(5, size=shape))
+    from_one = np.where(random.random(shape) < 0.2, 0, votes + 1)
+    assert "behaves like no vote" in prune(WHOLE, annotations=from_one).warnings[0]
+    for clear in (votes, from_one - 1):
+        assert "no vote" not in " ".join(prune(WHOLE, annotations=clear).warnings)
 
 
 @pytest.mark.parametrize("seed", range(20))

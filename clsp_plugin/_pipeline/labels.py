@@ -16,6 +16,7 @@ from .._core.options import Settings
 from .._core.result import PruneResult
 from .._core.voters import Votes
 from .._formats.classes import Classes
+from . import slips
 from .label_table import LabelTable
 from .named_labels import ClassNumbers, has_names, is_absent, is_frame, label_lists, spell_numbers
 
@@ -40,6 +41,7 @@ class Labels:
     row_names: list[str] | None = None
     file_classes: Classes | None = None
     """Of a table that was read from a file, by which further files are read."""
+    warnings: Sequence[str] = ()
 
     @property
     def class_names(self) -> list[str] | None:
@@ -128,7 +130,7 @@ def read_labels(
     first_label: int | None = None,
     classes: Sequence[Any] | None = None,
 ) -> Labels:
-    """`examples` only lend their index."""
+    """`examples` lend their index, and show if the two were swapped."""
     if first_label not in (None, 0, 1) or (first_label is not None and layout != "voters"):
         raise ClspError('first_label must be 0 or 1, and needs layout="voters".')
     if layout not in (None, "voters", "columns"):
@@ -145,6 +147,10 @@ def read_labels(
             raise ClspError("Pass the candidates, or votes as an array in annotations= or counts=.")
     index = common_index(common_index(None, candidates), examples)
     labels = _read(candidates, layout, first_label, classes)
+    if layout is None:
+        labels = replace(labels, warnings=slips.about_swap(examples, candidates))
+    elif layout == "annotations" and labels.classes is None:
+        labels = replace(labels, warnings=slips.about_zero_votes(_as_numbers(candidates)))
     return replace(labels, index=index, row_names=None if index is None else [*map(str, index)])
 
 
@@ -203,6 +209,10 @@ def _holds_names(table: Any) -> bool:
 
 def _numbers_of(frame: Any) -> Any:
     return frame.to_numpy(float, na_value=np.nan)
+
+
+def _as_numbers(table: Any) -> Any:
+    return _numbers_of(table) if is_frame(table) else table
 
 
 def _in_order(frame: Any, classes: Any) -> Any:

@@ -84,7 +84,8 @@ def prune(
         candidates=labels.candidates, features=features, class_names=labels.class_names
     )
     steps = [(BUILT_IN_STEP, builtin.preprocess_candidates)]
-    result = labels.named(run(data, labels.numbered(settings), context, steps=steps).result)
+    done = run(data, labels.numbered(settings), context, steps=steps, warnings=labels.warnings)
+    result = labels.named(done.result)
     if result.recall is not None:
         say(describe_search(result.search, result.recall))
     for message in result.warnings:

@@ -73,7 +73,7 @@ def prune_dataset(
             row_names=labels.row_names,
             classes=labels.file_classes,
         )
-        done = run(training_set, labels.numbered(settings), context)
+        done = run(training_set, labels.numbered(settings), context, warnings=labels.warnings)
         summary = summarize(done)
         if settings.out is not None:
             save_run(settings.out, done, summary)
