@@ -85,6 +85,22 @@ def test_rows_without_their_true_label_are_suspects():
 
 
 @pytest.mark.slow
+def test_classes_of_a_few_rows_are_not_taken_for_missing_labels():
+    random = np.random.default_rng(0)
+    families = 0.45 * random.normal(size=(20, 384)).repeat(20, axis=0)
+    centers, labels = (
+        families + 0.3 * random.normal(size=(400, 384)),
+        random.integers(400, size=1200),
+    )
+    features = centers[labels] + random.normal(size=(1200, 384))
+    sets = [set(row) for row in np.c_[labels, random.integers(400, size=(1200, 4))].tolist()]
+    with pytest.warns(ClspWarning):
+        said = " ".join(prune(features, sets).warnings)
+    assert "With 3 rows a class, that also happens when every set has its true label" in said
+    assert "seem to lack" not in said
+
+
+@pytest.mark.slow
 def test_a_rare_class_survives():
     features, sets, labels = clusters(rows=3000, classes=6, spread=1.2)
     rows = (labels != 5) | (np.arange(3000) < 90)

@@ -91,7 +91,7 @@ def apply_method(
         ),
         *cautions.about_trust(estimate, evidence.scores),
         *cautions.about_blank_rows(blank, dataset.row_names),
-        *cautions.about_missing_labels(estimate, settings),
+        *cautions.about_missing_labels(sets, estimate, settings),
         *cautions.about_losses(sets, risks, estimate, settings, names),
     ]
     return PruneResult(

@@ -17,6 +17,8 @@ Names = Sequence[str] | None
 # Below this, a handful of rows decides alpha, and few are held out for calibration.
 RELIABLE_ROWS = 1000
 MANY_MISFITS = 0.05
+# With fewer rows a class, the features' own errors pass for sets that lack their label.
+FEWEST_CLASS_ROWS = 10
 # A budget this large was probably meant in percent.
 IMPLAUSIBLE_BUDGET = 0.1
 # A class is rare with fewer rows than this, and than this share of the mean class's.
@@ -140,7 +142,15 @@ def about_blank_rows(rows: Ints, row_names: Names) -> list[str]:
     ]
 
 
-def about_missing_labels(estimate: Estimate, settings: Settings) -> list[str]:
+def about_missing_labels(sets: Sets, estimate: Estimate, settings: Settings) -> list[str]:
+    misfits = max(estimate.missing_share, estimate.outliers)
+    per_class = len(sets.labelled) / np.count_nonzero(sets.per_class())
+    if misfits > MANY_MISFITS and per_class < FEWEST_CLASS_ROWS and VOTES not in estimate.trust:
+        return [
+            f"About {misfits:.0%} of the sets do not fit their features. With {per_class:.0f} rows "
+            "a class, that also happens when every set has its true label, so it is no reason to "
+            "use restore. Check that the rows are in the same order."
+        ]
     if estimate.missing_share > MANY_MISFITS:
         advice = "" if settings.restore else " The option restore adds likely ones."
         if VOTES in estimate.trust:
