@@ -219,6 +219,11 @@ def test_a_sample_is_never_overwritten_or_too_small(clsp, checked):
     assert "cannot certify" in clsp("sample labels.csv --size 5 --out other.csv", ok=False)
 
 
+def test_a_sample_of_most_rows_comes_with_a_way_out(clsp):
+    assert "A larger --max-error needs fewer" in clsp("sample labels.csv")
+    assert "hint" not in clsp("sample labels.csv --max-error 0.05 --out fewer.csv")
+
+
 @pytest.mark.parametrize("name", ["lost", "MSRCv2"])
 def test_the_real_mat_files_need_no_options(shared_data, tmp_path, name):
     run([*CLSP, "prune", shared_data / f"{name}.mat", "--out", "out"], tmp_path)

@@ -60,6 +60,8 @@ def run(arguments: argparse.Namespace) -> int:
     write_page(out.with_suffix(".html"), page)
     for message in about_budget(arguments.max_error):
         say(f"warning: {message}")
+    if arguments.size is None and len(labels) > (rows := len(source.sets.labelled)) / 2:
+        say(f"hint: that is {len(labels)} of the {rows} rows. A larger --max-error needs fewer.")
     say(
         f"fill in 'true label' for all {len(page.cards)} rows, then prune with --verified "
         f"{out} --max-error {arguments.max_error} --confidence {arguments.confidence}"
