@@ -1,7 +1,5 @@
 """Memory follows the candidates that exist, and not rows times classes."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 
@@ -10,7 +8,7 @@ from clsp_plugin._core.mask_file import read_mask, write_masks
 from clsp_plugin._core.sets import Sets
 from clsp_plugin._model.set_model import SetModel
 
-from .helpers import clusters
+from .helpers import clusters, peak_bytes
 
 MASK = np.random.default_rng(0).random((37, 11)) < 0.15
 
@@ -18,15 +16,6 @@ MASK = np.random.default_rng(0).random((37, 11)) < 0.15
 @pytest.fixture
 def small_blocks(monkeypatch):
     return lambda: monkeypatch.setattr(sets_module, "BLOCK_CELLS", 24)
-
-
-def peak_bytes(work):
-    tracemalloc.start()
-    try:
-        work()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 def random_sets(rows, classes):

@@ -34,8 +34,9 @@ def _first_rows(table: Any) -> Floats:
     """Empty unless it is a matrix of numbers."""
     if getattr(table, "ndim", None) != 2:
         return np.empty((0, 0))
-    rows = _SAMPLED_CELLS // max(table.shape[1], 1) + 1
-    some = to_numpy(table.tocsr()[:rows] if hasattr(table, "tocsr") else table)[:rows]
+    # One row of a sparse matrix can be gigabytes when dense, so the columns are cut too.
+    corner = np.s_[: _SAMPLED_CELLS // max(table.shape[1], 1) + 1, :_SAMPLED_CELLS]
+    some = to_numpy(table.tocsr()[corner] if hasattr(table, "tocsr") else table)[corner]
     return np.nan_to_num(some.astype(np.float64)) if some.dtype.kind in "biuf" else np.empty((0, 0))
 
 
