@@ -52,11 +52,12 @@ def test_the_demo_and_the_flag_run(way, source, bin_folder, tmp_path):
     if way == "wheel":
         python(source, "-m", "build", "--outdir", tmp_path / "dist")  # through the sdist
         pip_install(bin_folder, f"{next(tmp_path.glob('dist/*.whl'))}[pico]")
+        # This way can lose the most files, so the slow demo runs here.
+        assert run([bin_folder / "clsp", "demo"], tmp_path).stdout.count("Test accuracy") == 2
     elif way == "git":
         pip_install(bin_folder, f"clsp-plugin[pico] @ git+{source.as_uri()}")
     else:
         pip_install(bin_folder, "-e", source)
-    assert run([bin_folder / "clsp", "demo"], tmp_path).stdout.count("Test accuracy") == 2
     host = shutil.copytree(HOSTS / "proden", tmp_path / "host")
     run([bin_folder / "python", "main.py", *FAST], host)
     assert_trained_on_pruned_sets(host)

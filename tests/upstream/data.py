@@ -12,8 +12,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import scipy.io
-import torch
 from PIL import Image
 
 from benchmarks.layouts import (
@@ -94,6 +92,7 @@ def cub_pickles(folder):
 
 
 def untrained_imagenet_weights(home):
+    import torch
     import torchvision
 
     folder = made(home / ".cache/torch/hub/checkpoints")
@@ -102,6 +101,8 @@ def untrained_imagenet_weights(home):
 
 
 def svhn(root):
+    import scipy.io
+
     for name, rows in (("train", 64), ("test", 20)):
         images, labels = colour(rows)
         contents = {"X": images.transpose(1, 2, 3, 0), "y": labels[:, None] + 1}
