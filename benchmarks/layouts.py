@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 
@@ -40,6 +39,8 @@ def write_idx(folder: Path, train: Split, test: Split) -> None:
 
 def write_processed(root: Path, train: Split, test: Split) -> None:
     """The MNIST family as old releases of torchvision kept it."""
+    import torch
+
     for name, split in (("training", train), ("test", test)):
         torch.save(tuple(map(torch.tensor, split)), made(root / "processed") / f"{name}.pt")
 
