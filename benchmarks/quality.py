@@ -133,7 +133,7 @@ def ordinary(folder: Path, only: str) -> Rows:
     data = Maker(folder, "order").votes("weather", "annotations")
     order = np.random.default_rng(0).permutation(len(data.labels))
     first, second = (prune(data.features[o], data.candidates[o]) for o in (slice(None), order))
-    changed = (first.candidates[order] != second.candidates).any(axis=1).sum()
+    changed = int((first.candidates[order] != second.candidates).any(axis=1).sum())
     yield {"case": "another order", "note": f"{changed} sets change"} | missed(order=changed < 10)
 
 

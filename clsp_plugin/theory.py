@@ -140,7 +140,9 @@ def suggest_vote_setting(
         rates = data.rates(k, votes)
         for tau in _TAUS:
             gammas = most_removed(sizes, tau)
-            bounds = [error_bound(*rates, *pair) for pair in zip(sizes, gammas, strict=True)]
+            bounds = [
+                error_bound(*rates, *pair) for pair in zip(sizes.tolist(), gammas, strict=True)
+            ]
             kept = keep_by_vote(data.sets, votes, tau)
             lost = np.mean(~kept[data.is_true])
             if max(np.average(bounds, weights=counts), lost) > max_error:

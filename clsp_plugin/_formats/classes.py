@@ -70,7 +70,7 @@ def _whole(label: str) -> int | None:
     return int(number) if number is not None and number.is_integer() else None
 
 
-def first_label(numbers: Collection[int], count: int | None) -> int:
+def first_label(numbers: Collection[float], count: int | None) -> int:
     """Whether these label numbers count `count` classes from 0 or from 1."""
     lowest, highest = min(numbers), max(numbers)
     if lowest <= 0:

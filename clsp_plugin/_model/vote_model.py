@@ -41,7 +41,7 @@ class VoteModel:
 
         totals = np.bincount(self._votes.labels, self._votes.counts, self._classes) + 1
         shares = totals / totals.sum()
-        self._crowd = np.array([np.log(self._classes), 0.0])
+        self._crowd: Floats = np.array([np.log(self._classes), 0.0])
         self._set_reliabilities(np.full(self._voters.max() + 1, 0.5))
         self.fit_voters(shares[self.voted.labels], shares)
 

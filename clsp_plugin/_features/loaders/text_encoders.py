@@ -36,7 +36,9 @@ class TextEncoder(Encoder):
         order = np.argsort([len(text) for text in batch], kind="stable")
         with torch.no_grad():
             parts = [
-                self._embed([batch[i] for i in order[start : start + BATCH]], self._device).cpu()
+                self._embed(
+                    [batch[int(i)] for i in order[start : start + BATCH]], self._device
+                ).cpu()
                 for start in range(0, len(order), BATCH)
             ]
         return torch.cat(parts).numpy()[np.argsort(order)]
