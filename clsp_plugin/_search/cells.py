@@ -35,7 +35,8 @@ class Cells:
             for rows in np.split(order, np.flatnonzero(np.diff(self._cell[order])) + 1)
             for piece in np.array_split(rows, -(-len(rows) // self._largest))
         ]
-        self._centers = centers[[self._cell[members[0]] for members in self._members]]
+        firsts: Ints = np.array([members[0] for members in self._members])
+        self._centers = centers[self._cell[firsts]]
 
     def search(self, rows: Ints, k: int, share: float) -> Ints:
         """The neighbors of `rows`, which are compared with this share of all rows on average."""
