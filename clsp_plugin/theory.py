@@ -139,10 +139,8 @@ def suggest_vote_setting(
         votes = data.votes(k)
         rates = data.rates(k, votes)
         for tau in _TAUS:
-            gammas = most_removed(sizes, tau)
-            bounds = [
-                error_bound(*rates, *pair) for pair in zip(sizes.tolist(), gammas, strict=True)
-            ]
+            pairs = zip(sizes.tolist(), most_removed(sizes, tau), strict=True)
+            bounds = [error_bound(*rates, size, gamma) for size, gamma in pairs]
             kept = keep_by_vote(data.sets, votes, tau)
             lost = np.mean(~kept[data.is_true])
             if max(np.average(bounds, weights=counts), lost) > max_error:

@@ -6,6 +6,7 @@ import sys
 import textwrap
 import time
 import tracemalloc
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -57,13 +58,16 @@ def python(cwd, *arguments, **options):
     return run([sys.executable, *arguments], cwd, **options)
 
 
-def peak_bytes(work):
+@contextmanager
+def allocates_under(limit):
+    """Fails unless the block's peak memory stays under `limit` bytes."""
     tracemalloc.start()
     try:
-        work()
-        return tracemalloc.get_traced_memory()[1]
+        yield
+        peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+    assert peak < limit, f"{peak:,} bytes"
 
 
 def write(folder, files):

@@ -8,7 +8,7 @@ import torch
 from clsp_plugin import ClspError, evaluate, prune, prune_dataset
 from clsp_plugin._core.inputs import as_sets
 
-from .helpers import clusters, peak_bytes
+from .helpers import allocates_under, clusters
 
 pytestmark = pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")
 
@@ -196,13 +196,10 @@ def test_huge_sparse_matrices_are_cheap_or_refused():
         entries = scipy.sparse.coo_matrix(matrix)
         return scipy.sparse.csr_matrix((entries.data, (entries.row, entries.col)), (60, 10**9))
 
-    assert np.array_equal(pruned(wide(WHOLE)), pruned())
-    assert peak_bytes(lambda: pruned(wide(WHOLE))) < 10**8
-
-    def refused():
-        with pytest.raises(ClspError, match="1,000,000,000 classes"):
-            pruned(candidates=wide(SETS))
-
-    assert peak_bytes(refused) < 10**8
+    expected = pruned()
+    with allocates_under(10**8):
+        assert np.array_equal(pruned(wide(WHOLE)), expected)
+    with allocates_under(10**8), pytest.raises(ClspError, match="1,000,000,000 classes"):
+        pruned(candidates=wide(SETS))
     with pytest.raises(ClspError, match="TruncatedSVD"):
         prune(scipy.sparse.eye(9000), [[0, 2]] * 9000)

@@ -8,7 +8,7 @@ from clsp_plugin._core.mask_file import read_mask, write_masks
 from clsp_plugin._core.sets import Sets
 from clsp_plugin._model.set_model import SetModel
 
-from .helpers import clusters, peak_bytes
+from .helpers import allocates_under, clusters
 
 MASK = np.random.default_rng(0).random((37, 11)) < 0.15
 
@@ -40,14 +40,16 @@ def test_masks_that_numpy_wrote_are_read_in_blocks(tmp_path, small_blocks, array
 
 def test_a_record_is_never_held_whole(tmp_path):
     sets, file = random_sets(1000, 100_000), tmp_path / "a.npz"
-    assert peak_bytes(lambda: write_masks(file, {"pruned": sets}, {})) < 20e6
-    assert peak_bytes(lambda: read_mask(file, "pruned")) < 20e6
-    assert read_mask(file, "pruned").equals(sets)
+    with allocates_under(20e6):
+        write_masks(file, {"pruned": sets}, {})
+        read = read_mask(file, "pruned")
+    assert read.equals(sets)
 
 
 def test_the_set_model_holds_no_table_of_all_pairs_of_classes():
     sets = random_sets(1000, 10_000)
-    assert peak_bytes(lambda: SetModel(sets, 1 / sets.sizes[sets.rows])) < 100e6
+    with allocates_under(100e6):
+        SetModel(sets, 1 / sets.sizes[sets.rows])
 
 
 def test_the_likelihood_of_sets_does_not_depend_on_its_blocks(small_blocks):

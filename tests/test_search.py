@@ -1,7 +1,6 @@
 """Every route of the neighbor search, against a plain sort."""
 
 import sys
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -16,7 +15,7 @@ from clsp_plugin._model.evidence import Targets
 from clsp_plugin._model.ridge import Ridge
 from clsp_plugin._search import cells, exact, faiss_gpu, faiss_routes, gpu, graph, neighbors
 
-from .helpers import clusters, python, read_record, write
+from .helpers import allocates_under, clusters, python, read_record, write
 
 pytestmark = pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
@@ -330,9 +329,6 @@ def test_sparse_sets_of_very_many_classes_are_never_made_dense():
     wide = scipy.sparse.csr_matrix(sets)
     wide.resize(3000, 10**6)
 
-    tracemalloc.start()
-    result = prune(features, wide)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 3000 * 10**6 / 5
+    with allocates_under(3000 * 10**6 / 5):
+        result = prune(features, wide)
     assert result.estimated_error == prune(features, sets).estimated_error > 0

@@ -34,11 +34,10 @@ class TextEncoder(Encoder):
 
     def __call__(self, batch: Sequence[str]) -> Any:
         order = np.argsort([len(text) for text in batch], kind="stable")
+        by_length = [batch[i] for i in order.tolist()]
         with torch.no_grad():
             parts = [
-                self._embed(
-                    [batch[int(i)] for i in order[start : start + BATCH]], self._device
-                ).cpu()
+                self._embed(by_length[start : start + BATCH], self._device).cpu()
                 for start in range(0, len(order), BATCH)
             ]
         return torch.cat(parts).numpy()[np.argsort(order)]
