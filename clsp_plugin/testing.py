@@ -168,7 +168,14 @@ def _check_training(adapter: Adapter, command: Sequence[str], cwd: Path, scratch
 
     baseline, _ = train("baseline", "--method=none")
     _require(baseline, "The command never called backward(), so there are no losses to compare.")
-    _require(train("idle", "--tau=0")[0] == baseline, "Removing nothing changed the losses.")
+    if train("idle", "--tau=0")[0] != baseline:
+        _require(
+            train("repeated", "--method=none")[0] == baseline,
+            "The same seed gave other losses even without pruning, so no runs can be compared. "
+            "A GPU can do that: hide it by setting CUDA_VISIBLE_DEVICES to an empty string. "
+            "Otherwise seed what the script draws.",
+        )
+        raise AssertionError("Removing nothing changed the losses.")
     pruned, beta = train("pruned", "--tau=1")
     _require(beta > 0, "Nothing could be removed. Check with larger candidate sets.")
     _require(pruned != baseline, "Pruning left the losses as they were: they read another matrix.")

@@ -98,6 +98,23 @@ def test_the_check_notices_a_loss_that_reads_another_matrix(tmp_path, host_envir
         check_adapter("cc", ["main.py"], cwd=tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("seed", "message"),
+    [
+        ("torch.seed()", "other losses even without pruning"),
+        ("torch.manual_seed('idle' in os.environ['CLSP_CHECK_LOSSES'])", "Removing nothing"),
+    ],
+)
+def test_the_check_tells_chance_from_an_effect_of_pruning(
+    tmp_path, host_environment, seed, message
+):
+    lookalikes.build("cc", tmp_path)
+    reseeding = f"import os; sets = prepare_cv_datasets(); {seed}; toy.train(sets)"
+    edit(tmp_path / "main.py", "toy.train(prepare_cv_datasets())", reseeding)
+    with pytest.raises(AssertionError, match=message):
+        check_adapter("cc", ["main.py"], cwd=tmp_path)
+
+
 def test_plugins_lists_commits_and_broken_plugins(tmp_path):
     site = install_plugin(tmp_path, "wreck", "raise SystemExit('bye')")
     listed = run([*CLSP, "plugins"], tmp_path, path=[site]).stdout
