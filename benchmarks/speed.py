@@ -160,14 +160,21 @@ def approximate(folder: Path) -> Rows:
 
 
 def gpu(_: Path) -> Rows:
-    """Needs no data."""
-    for rows, methods in ((50_000, ["vote"]), (1_300_000, ["auto"])):
-        make = partial(made_up, rows)
-        for name in methods:
-            ours = timed(partial(pruned, **METHODS[name]), make)
-            scores = scored(ours.result, make())
-            checks = missed(route=scores["search"] == "exact on a GPU")
-            yield {"rows": rows, "route": f"all of {name}"} | ours.cells() | scores | checks
+    """Needs no data. A GPU's time includes importing torch and starting CUDA."""
+    make = partial(made_up, 50_000, 100)
+    for name, options in METHODS.items():
+        cpu, ours = (timed(partial(pruned, device=d, **options), make) for d in ("cpu", None))
+        case = {"rows": 50_000, "method": name}
+        yield case | cpu.cells() | scored(cpu.result, make())
+        other_sets = (ours.result.candidates != cpu.result.candidates).any(axis=1).sum()
+        yield case | _on_a_gpu(ours, make()) | {"other sets": other_sets}
+    make = partial(made_up, 1_280_000)
+    yield {"rows": 1_280_000, "method": "auto"} | _on_a_gpu(timed(pruned, make), make())
+
+
+def _on_a_gpu(ours: Timing, data: Data) -> dict[str, Any]:
+    checks = missed(route=ours.result.search == "exact on a GPU")
+    return ours.cells() | scored(ours.result, data) | checks
 
 
 def main() -> int:

@@ -91,3 +91,16 @@ def small_vit(folder):
     model.save_pretrained(folder, safe_serialization=True)
     transformers.ViTImageProcessor().save_pretrained(folder)
     return model
+
+
+def small_bert(folder):
+    """It knows the words a, b and c."""
+    require_transformers()
+    import transformers
+
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "a", "b", "c"]
+    config = transformers.BertConfig(
+        vocab_size=len(words), hidden_size=16, num_hidden_layers=1, num_attention_heads=2
+    )
+    trained(transformers.BertModel(config)).save_pretrained(folder)
+    (folder / "vocab.txt").write_text("\n".join(words))

@@ -6,15 +6,18 @@ import torch
 import torchvision
 from PIL import Image
 
+from clsp_plugin import PartialLabelDataset, extract_features
 from clsp_plugin._core.device import Device
+from clsp_plugin._core.options import Settings
 from clsp_plugin._features.extract import extract
 from clsp_plugin._features.extractor import OwnExtractor
 from clsp_plugin._features.images import Images
 from clsp_plugin._features.network import Network
 from clsp_plugin._features.preprocessing import IMAGENET, RAW, Preprocessing
 from clsp_plugin._plugins.registry import installed
+from clsp_plugin._plugins.zero_shot import score_candidates
 
-from .models import prefixed, small_vit
+from .models import prefixed, small_bert, small_vit
 from .test_extractors import albef_checkpoint, albef_tower, small_blip2
 
 pytestmark = pytest.mark.gpu
@@ -73,7 +76,7 @@ def test_queued_batches_do_not_overwrite_each_other():
     assert np.allclose(ours * 255, images.transpose(0, 3, 1, 2).reshape(9000, -1), atol=0.01)
 
 
-@pytest.mark.parametrize("family", ["resnet-i", "simclr", "albef", "hf", "blip2"])
+@pytest.mark.parametrize("family", ["resnet-i", "simclr", "albef", "hf", "blip2", "timm"])
 def test_an_extractor_gives_the_features_of_the_cpu(tmp_path, family, capsys):
     torch.manual_seed(0)
     path = tmp_path / "weights"
@@ -82,12 +85,67 @@ def test_an_extractor_gives_the_features_of_the_cpu(tmp_path, family, capsys):
         torch.save(prefixed("backbone." if family == "simclr" else "", weights), path)
     elif family == "albef":
         albef_checkpoint(albef_tower(), path)
+    elif family == "timm":
+        import timm
+
+        family = "timm:vit_tiny_patch16_224"
+        torch.save(timm.create_model("vit_tiny_patch16_224").state_dict(), path)
     else:
         (small_vit if family == "hf" else small_blip2)(path)
     extractor = installed().extractor(f"{family}:{path}")
     ours, exact = run(MIXED, extractor.load), extractor.load()(MIXED).numpy()
     assert (np.linalg.norm(ours - exact, axis=1) < 0.02 * np.linalg.norm(exact, axis=1)).all()
     assert "float32" not in capsys.readouterr().err
+    # Or a change of device would pass for a change of weights, and empty the cache.
+    assert np.array_equal(run([*MIXED, SMALL[0]], extractor.load, "cpu")[:-1], ours)
+
+
+def on_both_devices(work, monkeypatch, tmp_path):
+    for device in ("cuda", "cpu"):
+        monkeypatch.setenv("CLSP_CACHE_DIR", str(tmp_path / device))
+        yield work(device)
+
+
+def test_texts_get_the_features_of_the_cpu(monkeypatch, tmp_path):
+    small_bert(folder := tmp_path / "bert")
+    texts = ["a b", "c", "b c a " * 40, ""] + [f"{'a ' * count}b" for count in range(2, 80)]
+
+    def features(device):
+        return extract_features(texts, extractor=f"hf:{folder}", device=device)
+
+    ours, exact = on_both_devices(features, monkeypatch, tmp_path)
+    assert exact.std(axis=0).mean() > 0.01
+    assert np.allclose(ours, exact, atol=1e-4)
+
+
+def test_class_names_get_the_scores_of_the_cpu(monkeypatch, tmp_path):
+    model = pytest.importorskip("open_clip").create_model("ViT-S-32-alt")
+    torch.save(model.state_dict(), file := tmp_path / "clip.pt")
+
+    def scores(device):
+        settings = Settings(zero_shot=f"open_clip:ViT-S-32-alt:{file}", device=device)
+        sets, names = [{0, 1}] * len(MIXED), ["oak tree", "cat"]
+        dataset = PartialLabelDataset(sets, images=MIXED, class_names=names, settings=settings)
+        return score_candidates(dataset)
+
+    ours, exact = on_both_devices(scores, monkeypatch, tmp_path)
+    assert not np.array_equal(ours, exact)
+    assert np.allclose(ours, exact, atol=0.1)
+
+
+def test_the_script_draws_the_same_numbers_on_its_gpu():
+    def load():
+        torch.manual_seed(7)
+        torch.rand(3, device="cuda")
+        return linear(1)
+
+    def draws(between):
+        torch.manual_seed(1)
+        first = torch.rand(3, device="cuda")
+        between()
+        return torch.cat([first, torch.rand(3, device="cuda")]).tolist()
+
+    assert draws(lambda: run(SMALL, load)) == draws(lambda: None)
 
 
 def test_the_cpu_builds_on_the_features_of_the_gpu():

@@ -59,7 +59,7 @@ def watch_images(transforms):
             kind = "images" if is_first else "logits"
             is_training = module.training and torch.is_grad_enabled()
             with open(os.path.join(folder, "seen.pickle"), "ab") as log:  # noqa: PTH118, PTH123
-                values = (inputs[0] if is_first else output).detach().numpy()
+                values = (inputs[0] if is_first else output).detach().cpu().numpy()
                 pickle.dump((kind, is_training, values), log)
 
     transforms.Compose.__call__ = plainly
