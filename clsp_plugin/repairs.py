@@ -10,6 +10,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import wrapt
+
 from ._plugins.adapter import Repair
 
 __all__ = [
@@ -17,6 +19,7 @@ __all__ = [
     "NUMPY_ALIASES",
     "TENSORBOARD_LOGGER",
     "output_folder",
+    "pickled_file",
     "silent_module",
     "stand_in_module",
     "undefined_name",
@@ -122,6 +125,25 @@ def output_folder(path: str) -> Repair:
         return is_missing
 
     return Repair(f"the folder {path} is created", "sys", create)
+
+
+def pickled_file(path: str) -> Repair:
+    """Let torch.load unpickle this one file, as it did before torch 2.6. That can run code.
+
+    The path is relative to where the script runs.
+    """
+
+    def load(real: Any, _: Any, args: Any, kwargs: Any) -> Any:
+        file = args[0] if args else kwargs.get("f")
+        name = file if isinstance(file, str | Path) else getattr(file, "name", "")
+        is_it = Path(str(name)).resolve() == Path(path).resolve()
+        return real(*args, **({"weights_only": False} if is_it else {}) | kwargs)
+
+    return Repair(
+        f"{path} is loaded with weights_only=False",
+        "torch",
+        lambda torch: wrapt.wrap_function_wrapper(torch, "load", load),
+    )
 
 
 class _ScalarLogger:

@@ -111,7 +111,7 @@ def _check_declaration(adapter: Adapter) -> None:
     _require(any(adapter.markers.values()), "It needs a marker with text, or it fits any folder.")
     _require(adapter.seams, "It has no seam.")
     targets = [seam.target for seam in adapter.seams]
-    _require(len(set(targets)) == len(targets), "It wraps one function twice.")
+    _require(len(set(adapter.seams)) == len(targets), "It wraps one function twice.")
     for target in targets:
         _require(re.fullmatch(r"[\w.]+:[\w.]+", target), f"{target!r} is not module:function.")
     if outputs := adapter.outputs:

@@ -77,6 +77,10 @@ def write(folder, files):
     return folder
 
 
+def files_of(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
 def edit(file, old, new):
     assert old in file.read_text()
     file.write_text(file.read_text().replace(old, new))

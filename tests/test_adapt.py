@@ -1,8 +1,14 @@
 """`clsp adapt` on scripts that no adapter knows."""
 
+import re
+from fractions import Fraction
+
 import pytest
 
-from .helpers import CLSP, FAST, assert_trained_on_pruned_sets, python, run, write
+from clsp_plugin import Outputs
+from clsp_plugin._adapt import outputs
+
+from .helpers import CLSP, FAST, assert_trained_on_pruned_sets, edit, files_of, python, run, write
 
 pytestmark = pytest.mark.slow
 
@@ -20,10 +26,6 @@ def script(folder, text, **others):
 def adapt(folder, *options, ok=True, command=("python", "main.py")):
     done = run([*CLSP, "adapt", *options, "--", *command], folder, ok=ok)
     return done.stdout + done.stderr
-
-
-def files_of(folder):
-    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
 DATA = """
@@ -55,7 +57,7 @@ def test_it_writes_an_adapter_that_works_and_replaces_none_unasked(tmp_path):
     before = files_of(repo)
     printed = adapt(repo)
     assert "faces:Faces.__init__" in printed
-    assert files_of(repo).keys() - before == {repo / "clsp_adapter.py", repo / "logs/run.txt"}
+    assert files_of(repo).keys() - before == {repo / "clsp_adapter.py"}
     assert before.items() <= files_of(repo).items()
 
     python(repo, "main.py", *FAST)
@@ -178,4 +180,82 @@ for batch in DataLoader(stored, 32):
     toy.train(batch)
 """
     assert "batches still hold the unpruned sets" in adapt(script(tmp_path, text), ok=False)
+    assert not (tmp_path / "clsp_adapter.py").exists()
+
+
+def test_a_second_seam_is_added_to_an_adapter_that_was_edited(tmp_path):
+    text = """
+import sys
+
+def faces():
+    return toy.examples()
+
+def fit(images, sets):
+    toy.train(sets.cuda())
+
+fit(*toy.examples()[:2]) if "birds" in sys.argv else toy.train(faces()[1])
+"""
+    repo = script(tmp_path, text)
+    adapt(repo)
+    edit(repo / "clsp_adapter.py", "def read(call):", "def read(call):  # café, checked by me")
+    mine = (repo / "clsp_adapter.py").read_text()
+    assert "already serves" in adapt(repo)
+    assert "Added a seam" in adapt(repo, command=("python", "main.py", "birds"))
+    new = (repo / "clsp_adapter.py").read_text()
+    assert [line for line in mine.splitlines() if line not in new and "seams=" not in line] == []
+    for arguments in ([], ["birds"]):
+        python(repo, "main.py", *arguments, *FAST)
+        assert_trained_on_pruned_sets(repo)
+
+
+@pytest.mark.parametrize(
+    ("code", "found"),
+    [
+        ('print(f"epoch {1}, train acc: {a:.1f}, test acc: {b:.1f}. ")', ["55.2"]),
+        ('print("Tr Acc: {}. Te Acc: {x:.1f}.".format(a, x=b))', ["55.2"]),
+        ('print("train accuracy %.1f%%" % a); print("accuracy %.1f%%" % b)', ["55.2"]),
+        ('test_score = b; print("Acc", a, "Acc:", test_score)', ["55.2"]),
+        ('print("test acc", a); print("test accuracy of the EMA", b)', None),
+        ("print(b)", None),
+    ],
+)
+def test_the_test_accuracy_is_found_where_the_prints_leave_no_doubt(tmp_path, capsys, code, found):
+    (tmp_path / "main.py").write_text(code)
+    exec(code, {"a": 99.9, "b": 55.2})
+    proposed = outputs.propose([tmp_path / "main.py"], [])
+    pattern = proposed and eval(proposed, {"Outputs": Outputs}).test_accuracy
+    assert (pattern and re.findall(pattern, capsys.readouterr().out)) == found
+
+
+def test_only_the_repos_own_pickle_is_loaded_the_old_way(tmp_path):
+    import torch
+
+    if torch.__version__ < "2.6":
+        pytest.skip("this torch loads any pickle")
+    text = """
+import sys
+
+def load():
+    torch.load(sys.argv[1])
+    return toy.examples()
+
+toy.train(load()[1])
+"""
+    repo = script(tmp_path / "repo", text)
+    for file in (repo / "own.pt", repo / "other.pt", tmp_path / "outside.pt"):
+        torch.save(Fraction(1, 2), file)
+    assert "outside the repo" in adapt(
+        repo, ok=False, command=("python", "main.py", "../outside.pt")
+    )
+    assert "weights_only=False" in adapt(repo, command=("python", "main.py", "own.pt"))
+    assert (
+        "own.pt is loaded with weights_only=False"
+        in python(repo, "main.py", "own.pt", *FAST).stderr
+    )
+    assert "Weights only load failed" in python(repo, "main.py", "other.pt", *FAST, ok=False).stderr
+
+
+def test_complementary_labels_get_no_adapter(tmp_path):
+    text = "def load(): x, s, y = toy.examples(); return x, 1 - s, y\ntoy.train(load()[1])"
+    assert "complementary labels" in adapt(script(tmp_path, text), ok=False)
     assert not (tmp_path / "clsp_adapter.py").exists()

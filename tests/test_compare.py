@@ -1,5 +1,7 @@
 import json
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -11,9 +13,19 @@ from clsp_plugin._cli.comparison.presentation import table
 from clsp_plugin._cli.comparison.trials import Comparison, Trial
 
 from . import lookalikes
-from .helpers import CLSP, SAMPLES, clusters, edit, kill_when, read_record, run, write
+from .helpers import (
+    CLSP,
+    SAMPLES,
+    clusters,
+    edit,
+    install_plugin,
+    kill_when,
+    read_record,
+    run,
+    write,
+)
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")]
 
 
 COMPARE = [*CLSP, "compare", "--k=10", "--tau=0.6", "--extractor=pixels", "--out=compared"]
@@ -84,7 +96,7 @@ def test_the_table_pairs_seeds():
     assert cells == ["vote", "2", "64.00 ± 15.56", "+4.00 ± 1.41", "2.00", "0.500"]
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_stored_comparison_still_resumes(tmp_path, version):
     folder = shutil.copytree(SAMPLES / f"comparison-v{version}", tmp_path / "old")
     comparison = Comparison(["python", "train.py"], {"k": 10}, None, folder)
@@ -94,7 +106,7 @@ def test_a_stored_comparison_still_resumes(tmp_path, version):
 
 def test_a_comparison_from_a_newer_release_asks_for_an_upgrade(tmp_path):
     folder = shutil.copytree(SAMPLES / "comparison-v1", tmp_path / "new")
-    edit(folder / "plan.json", '"format_version": 1', '"format_version": 3')
+    edit(folder / "plan.json", '"format_version": 1', '"format_version": 4')
     with pytest.raises(ClspError, match="Upgrade clsp-plugin"):
         Comparison(["python", "train.py"], {"k": 10}, None, folder).claim_folder([], [])
 
@@ -190,3 +202,107 @@ def test_a_loss_that_went_nan_unseen_gives_no_gain(compare, tmp_path):
         "90.00",
         "n/a",
     ]
+
+
+OWN = ["--k=9", "--tau=0.3", "--seeds=1"]
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [
+        ("train.py", "1 /", "1.1 /"),
+        ("own.py", "import numpy", "import numpy, os"),
+        ("clsp_adapter.py", "accuracy (", "accuracy +("),
+        ("rate.yaml", "0.1", "0.2"),
+        ("site/mine_module.py", "None", "dataset.candidates"),
+    ],
+)
+def test_a_comparison_does_not_go_on_with_other_code(compare, tmp_path, file, old, new):
+    step = "import clsp_plugin\n@clsp_plugin.hookimpl\ndef preprocess_candidates(dataset): None"
+    path = [install_plugin(tmp_path / "site", "mine", step)]
+    write(tmp_path, {"rate.yaml": "0.1", "plot.py": "old"})
+    edit(tmp_path / "train.py", "import own;", "import own; open('rate.yaml'); open('log', 'w');")
+    compare("--methods=none", "--seeds=1", "--plugins=mine", path=path)
+    edit(tmp_path / "plot.py", "old", "new")  # no training reads it
+    edit(tmp_path / file, old, new)
+    arms = "--methods=vote:tau=0", "--seeds=1", "--plugins=mine"
+    assert f"{file} has changed since" in compare(*arms, ok=False, path=path).stderr
+    edit(tmp_path / file, new, old)
+    assert compare(*arms, path=path).rows["vote:tau=0.0"]["Test gain"] == "+0.00"
+
+
+@pytest.mark.parametrize("whom", ["os.killpg(0", "os.kill(os.getpid()"])
+def test_a_training_that_swallows_ctrl_c_is_not_finished(compare, tmp_path, whom):
+    script = f"""
+        import os, signal, time, own
+        own.load()
+        try:
+            if "STOP" in os.environ:
+                {whom}, signal.SIGINT), time.sleep(60)
+            print("accuracy 0.9")
+        except KeyboardInterrupt:
+            print("accuracy 0.1")
+    """
+    write(tmp_path, {"train.py": script})
+    command = ["setsid", "-w", *CLSP, "compare", "--out=c", *OWN, "train.py"]
+    assert run(command, tmp_path, ok=False, STOP=1).returncode == 130
+    assert compare(*OWN).rows["none"]["Test accuracy %"] == "90.00"
+
+
+FOLDS = """
+    import own
+    found = []
+    for rows in (slice(100), slice(50, 150), slice(20, 90)):
+        found.append(1 / own.load(rows)["candidates"].sum(1).mean())
+        {}
+    {}
+"""
+
+
+@pytest.mark.parametrize(
+    ("each", "end"),
+    [
+        ("print('accuracy 0.01'); print('accuracy', found[-1])", ""),
+        ("print('accuracy', found[-1])", "print('mean accuracy', sum(found) / 3)"),
+        ("", "print('accuracy', sum(found) / 3)"),
+        ("", "[print('accuracy', one) for one in found]"),
+    ],
+)
+def test_folds_are_averaged(compare, tmp_path, each, end):
+    write(tmp_path, {"train.py": FOLDS.format(each, end)})
+    edit(tmp_path / "own.py", "load()", "load(rows)")
+    edit(tmp_path / "own.py", 'dict(numpy.load("data.npz"))', FIRST_ROWS)
+    rows, folds = compare(*OWN).rows, [slice(100), slice(50, 150), slice(20, 90)]
+    pruned = [prune(FEATURES[fold], SETS[fold], k=9, tau=0.3).candidates for fold in folds]
+    for name, sets in {"none": [SETS[fold] for fold in folds], "vote": pruned}.items():
+        sizes = np.array([one.sum(axis=1).mean() for one in sets])
+        figures = [rows[name][column] for column in ("Folds", "Test accuracy %", "Set size")]
+        assert figures == ["3", f"{np.mean(100 / sizes):.2f}", f"{sizes.mean():.2f}"]
+
+
+FIRST_ROWS = '{name: array[rows] for name, array in numpy.load("data.npz").items()}'
+
+
+def test_two_comparisons_in_one_folder_take_turns(compare, tmp_path):
+    with ThreadPoolExecutor() as pool:
+        both = list(pool.map(lambda _: compare(*OWN), range(2)))
+    assert sorted(done.stderr.count("already done") for done in both) == [0, 2]
+    assert len(list(tmp_path.glob("c/*/console.log"))) == 2
+
+
+def test_a_file_that_two_comparisons_share_gives_no_figure(compare, tmp_path):
+    script = """
+        import os, time, own
+        own.load()
+        open("best.txt", "w").write(os.environ["NAME"])
+        while os.environ["NAME"] == "0.1" and not os.path.exists("second/table.md"):
+            time.sleep(0.05)
+        print("accuracy", open("best.txt").read())
+    """
+    write(tmp_path, {"train.py": script})
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(compare, *OWN, ok=False, NAME=0.1)
+        while not ((tmp_path / "best.txt").exists() or first.done()):
+            time.sleep(0.05)
+        assert compare(*OWN, "--out=second", NAME=0.9).rows["none"]["Test accuracy %"] == "90.00"
+    assert "Another comparison wrote" in first.result().stderr

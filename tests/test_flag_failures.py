@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from .helpers import CLSP, FAST, edit, install_plugin, python, run, write
+from .scripts import FEATURES, LABELS, NO_TORCH, SETS, adapter, save_data
 
 pytestmark = pytest.mark.slow
 
@@ -166,3 +167,81 @@ def test_an_old_record_does_not_pass_for_that_of_a_failed_run(proden):
     python(proden, "idle.py", *FAST, ok=False)
     places = [file.relative_to(proden).parts[1] for file in proden.rglob("summary.json")]
     assert places == ["earlier", "earlier"]
+
+
+SECOND = """
+    import numpy as np, torch, toy
+    from datasets.mnist import mnist
+    from torch.utils.data import DataLoader
+
+    def in_batches(sets):
+        for batch in DataLoader(sets, 24):
+            toy.train(batch)
+
+    {0}(mnist("data").train_final_labels)
+    second = {1}
+    {0}(second)
+"""
+
+
+@pytest.mark.parametrize("train", ["toy.train", "in_batches"])
+@pytest.mark.parametrize("sets", ["toy.examples()[1]", "(torch.rand(96, 9) < 0.5).float()"])
+def test_a_second_data_set_from_another_loader(proden, train, sets):
+    write(proden, {"two.py": SECOND.format(train, sets)})
+    done = python(proden, "two.py", *FAST, ok=False)
+    assert "candidate sets that were not pruned" in done.stderr
+
+
+def test_a_methods_own_masks_are_no_second_data_set(proden):
+    script = """
+        import torch, toy
+        from datasets.mnist import mnist
+
+        sets, validation = mnist("data").train_final_labels > 0, toy.examples()[1].repeat(9, 1)
+        for _ in range(10):
+            toy.train(sets.float())
+            toy.train(0.3 * sets + 0.7 * sets[torch.randperm(120)])
+            sets |= torch.rand(120, 6) < 0.03
+    """
+    python(write(proden, {"own.py": script}), "own.py", *FAST)
+
+
+def own_host(folder, **changes):
+    files = {"main.py": NO_TORCH + "load()", "clsp_adapter.py": adapter("main:load")}
+    return save_data(write(folder, files), **changes)
+
+
+@pytest.mark.parametrize("method", ["auto", "vote"])
+def test_complementary_labels(tmp_path, method):
+    others = np.eye(5, dtype=bool)[(LABELS + 1) % 5] | ~SETS
+    own_host(tmp_path, candidates=others)
+    flags = f"--clsp-method={method}", "--clsp-out=out"
+    assert_stops_before_training(tmp_path, "main.py", *flags, message="complementary labels")
+    assert "complementary labels" in run([*CLSP, "prune", "data.npz"], tmp_path, ok=False).stderr
+
+
+@pytest.mark.parametrize(
+    ("option", "table", "method"),
+    [
+        ("features", FEATURES, "auto"),
+        ("features", FEATURES, "vote"),
+        ("scores", np.eye(5)[LABELS] + FEATURES[:, :5] / 3, "auto"),
+        ("neighbors", (np.arange(200)[:, None] + 5 * np.arange(1, 21)) % 200, "vote"),
+        ("annotations", np.stack([LABELS, LABELS, SETS.argmax(axis=1)], axis=1), "auto"),
+    ],
+)
+def test_a_file_in_another_row_order_than_the_scripts(tmp_path, option, table, method):
+    order = np.random.default_rng(0).permutation(200)
+    flags = f"--clsp-{option}=given.npy", f"--clsp-method={method}"
+    np.save(tmp_path / "given.npy", table)
+    python(own_host(tmp_path), "main.py", *flags)
+    own_host(tmp_path, features=FEATURES[order], candidates=SETS[order], labels=LABELS[order])
+    message = "probably in another order than the script's"
+    assert_stops_before_training(tmp_path, "main.py", *flags, "--clsp-out=out", message=message)
+
+
+@pytest.mark.parametrize("broken", ["clsp_plugin/__init__.py", "wrapt.py"])
+def test_a_package_that_does_not_import(proden, tmp_path, broken):
+    site = write(tmp_path / "site", {broken: "raise ImportError('half installed')"})
+    edit(proden / "main.py", "parser.parse_args()", "parser.parse_known_args()[0]")
+    assert_stops_before_training(proden, "main.py", "--clsp", message="half installed", path=[site])

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from clsp_plugin import ClspError, TrainingSet, datasets, generators, prune_dataset
+from clsp_plugin import ClspError, TrainingSet, datasets, generators, prune, prune_dataset
 from clsp_plugin._core.options import Settings
 from clsp_plugin._core.sets_spec import SetsSpec
 from clsp_plugin._pipeline.run import run
@@ -16,6 +16,7 @@ from clsp_plugin._supply.names import SourceName
 from clsp_plugin._supply.supply import Supply
 
 from .helpers import FAST, clusters, edit, python, read_record, write
+from .scripts import adapter
 
 VECTORS, SETS, LABELS = clusters(rows=140, classes=7, width=48)
 IMAGES = (128 + 30 * VECTORS).clip(0, 255).astype(np.uint8).reshape(-1, 4, 4, 3)
@@ -315,3 +316,46 @@ def test_the_truth_is_only_an_arm_of_training():
         prune_dataset(VECTORS, SETS, true_labels=LABELS, method="truth")
     with pytest.raises(ClspError, match="needs a true label for every"):
         run(TrainingSet(candidates=SETS), Settings(method="truth"))
+
+
+VECTOR_SCRIPT = """
+import numpy as np, scipy.io
+
+def load():
+    {}
+    assert len(features) == len(sets) == len(labels)
+    return dict(features=features[20:], candidates=sets[20:], true_labels=labels[20:])
+
+np.save("seen.npy", load()["candidates"])
+"""
+READING = {
+    "absent.mat": 'own = scipy.io.loadmat("absent.mat"); features = own["data"]; '
+    'sets, labels = (own[name].T.toarray() for name in ("partial_target", "target"))',
+    "own.mat": 'own = scipy.io.loadmat("own.mat"); '
+    'features, sets, labels = own["X"].T, own["S"].T, own["y"][0] - 1',
+    "own.npz": 'own = np.load("own.npz"); '
+    'features, sets, labels = own["X"].T, own["S"].T, own["y"] - 1',
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("file", READING)
+def test_feature_vectors_stand_in_for_the_file_that_a_script_loads(tmp_path, file):
+    import scipy.io
+
+    features, sets, labels = clusters(60, 3, width=7)
+    own = {"X": features.T, "S": sets.T.astype(float), "y": labels + 1}
+    scipy.io.savemat(tmp_path / "own.mat", own), np.savez(tmp_path / "own.npz", **own)
+    features, sets, labels = clusters(150, 6)
+    lost = {"data": features, "partial_target": sets.T, "target": np.eye(6)[labels].T}
+    scipy.io.savemat(tmp_path / "lost.mat", lost)
+    script = VECTOR_SCRIPT.format(READING[file])
+    write(tmp_path, {"main.py": script, "clsp_adapter.py": adapter("main:load")})
+    flags = "--clsp-data=lost.mat", "--clsp-k=9", "--clsp-tau=0.5", "--clsp-out=out"
+    assert "6 classes, 150 feature vectors" in python(tmp_path, "main.py", *flags).stderr
+    expected = prune(features[20:], sets[20:], k=9, tau=0.5).candidates
+    assert np.array_equal(np.load(tmp_path / "seen.npy") > 0, expected)
+    assert read_record(tmp_path / "out")[0]["alpha"] < 0.05
+
+    python(tmp_path, "main.py", *flags, "--clsp-sets=uniform:0.9")
+    assert read_record(tmp_path / "out")[0]["mean_size_before"] > 5

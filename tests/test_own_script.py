@@ -94,3 +94,27 @@ def test_the_check_finds_faulty_steps(function, message):
 
     with pytest.raises(AssertionError, match=message):
         check_plugin(Plugin())
+
+
+@pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")
+@pytest.mark.parametrize("form", [None, "torch"])
+def test_the_columns_of_a_hugging_face_data_set(form):
+    datasets = pytest.importorskip("datasets")
+    features, sets, labels = clusters()
+    images = (128 + 30 * features.reshape(-1, 2, 8)).clip(0, 255).astype("uint8")
+    lists = [np.flatnonzero(row).tolist() for row in sets]
+    table = {"id": range(300), "embedding": features, "sets": lists, "truth": labels}
+    data = datasets.Dataset.from_dict(table)
+    data = data.cast_column("truth", datasets.ClassLabel(names=list("abcde"))).with_format(form)
+    expected = prune_dataset(features, sets, k=9)
+    result = prune_dataset(data, "sets", true_labels="truth", k=9, return_result=True)
+    assert np.array_equal(result.candidates, expected) and list(result.classes) == list("abcde")
+    assert np.array_equal(prune_dataset(data["embedding"], data["sets"], k=9), expected)
+    with pytest.raises(ClspError, match="Did you mean sets"):
+        prune_dataset(data, "set")
+
+    photos = datasets.Dataset.from_dict({"sets": sets, "photo": [*map(Image.fromarray, images)]})
+    expected = prune_dataset(images, sets, k=9, extractor="pixels")
+    assert np.array_equal(
+        prune_dataset(photos.with_format(form), "sets", k=9, extractor="pixels"), expected
+    )

@@ -143,8 +143,10 @@ def test_other_tables_of_the_same_shape_raise_no_alarm(tmp_path):
         "data.words, data.meta = [['a']] * 120, torch.empty(120, 6, device='meta')"
     )
     host(tmp_path, inside, seen="sets, data.truth")
-    np.save(tmp_path / "noise.npy", np.random.default_rng(0).normal(size=(120, 4)))
-    python(tmp_path, "main.py", "--clsp-features=noise.npy", "--clsp-tau=1", "--clsp-out=out")
+    blurred = np.tile(np.eye(6), (20, 1)) + np.random.default_rng(0).normal(0, 0.5, (120, 6))
+    np.save(tmp_path / "blurred.npy", blurred)
+    flags = "--clsp-features=blurred.npy", "--clsp-tau=1", "--clsp-seed=0", "--clsp-out=out"
+    python(tmp_path, "main.py", *flags)
     summary = read_record(tmp_path / "out")[0]
     assert summary["alpha"] > 0.1  # so the one-hot truth has labels that were removed
     assert summary["mended"] == []

@@ -6,23 +6,30 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from .._core.files import atomic_write
+
 
 @dataclass(frozen=True)
 class Finding:
     """A possible seam. The texts are Python, in terms of an adapter's `call`."""
 
     target: str
+    when: str
     file: str
     import_root: str
     """The folder that the target's module is named from."""
     parameters: str
-    rows: int
-    classes: int
+    """Empty for a function of torch, whose signature changes with its version."""
     fields: dict[str, Any]
     """The arguments of the TrainingSet."""
+    rows: int = 0
+    classes: int = 0
     skip_if: str = ""
     """True in the calls that do not load the training rows."""
+    unread: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    outputs: str | None = None
+    trains_before_loading: bool = False
 
 
 @dataclass(frozen=True)
@@ -31,9 +38,10 @@ class Outcome:
 
     findings: list[Finding] = field(default_factory=list)
     """The best first."""
-    trains_before_loading: bool = False
     fault: str = ""
     """Why there is no finding, or why the proof failed."""
+    is_final: bool = True
+    """If not, the next step may tell more, and this holds in case there is none."""
 
 
 @dataclass(frozen=True)
@@ -47,15 +55,14 @@ class Crash:
     module: str | None = None
     """That was not found."""
     file: str | None = None
-    """That was not found."""
+    """That was not found, or that torch refused to unpickle."""
     action: str = ""
-    """On that file: "write", "torch.load" or ""."""
+    """On that file: "write", "torch.load", "unpickle" or ""."""
 
 
 def send(folder: str, message: Outcome | Crash) -> None:
-    partial = Path(folder, f"{os.getpid()}.partial")
-    partial.write_text(json.dumps(asdict(message)))
-    partial.replace(partial.with_suffix(f".{type(message).__name__}"))
+    with atomic_write(Path(folder, f"{os.getpid()}.{type(message).__name__}")) as file:
+        file.write(json.dumps(asdict(message)).encode())
 
 
 def _received(folder: Path, kind: type) -> list[dict[str, Any]]:

@@ -6,17 +6,21 @@ from typing import Any
 
 from .._host import reach
 from .._host.ledger import Ledger
-from .first_step import Served, at_first_step
+from .._host.steps import Step
+from .first_step import at_first_step
 from .messages import Outcome
 
 
 def start(folder: str, root: str) -> None:
-    """The run's own guard comes first, and has by then refused every stale copy."""
+    """The run's own guard comes first. It refuses stale copies and a split after the seam."""
+    faults: list[str] = []
 
-    def look(served: Served) -> Outcome | None:
-        ledger = Ledger.inherited()
-        record = ledger.record_of_job() if ledger else None
-        return Outcome(fault=_fault(record, served.batch, Path(root))) if record else None
+    def look(step: Step) -> Outcome | None:
+        if not ((ledger := Ledger.inherited()) and (records := ledger.records_of_job())):
+            return None
+        if not faults:  # later steps may have changed the sets
+            faults.append(_fault(records[-1], [step.batch, step.masks], Path(root)))
+        return Outcome(fault=faults[0], is_final=bool(faults[0] or ledger.events("checked")))
 
     at_first_step(folder, look)
 

@@ -50,7 +50,7 @@ class Needs:
     """As Python, with names from clsp_plugin.repairs."""
     weights: str | None = None
 
-    def learn_from(self, crash: Crash) -> bool:
+    def learn_from(self, crash: Crash, repo: Path) -> bool:
         """False if the crash shows nothing new."""
         file, repair = Path(crash.file or ""), None
         if crash.module in LOGGERS + _REMOVED:
@@ -61,6 +61,10 @@ class Needs:
             # Not a folder in the author's home: the user would rather name another.
             if (folder := file.resolve().parent).is_relative_to(here := Path.cwd().resolve()):
                 repair = f"output_folder({json.dumps(folder.relative_to(here).as_posix())})"
+        elif crash.file and crash.action == "unpickle":
+            # Unpickling can run code, so only for what comes with the code that runs anyway.
+            if Path(os.path.abspath(file)).is_relative_to(repo):  # noqa: PTH100 - data is often linked
+                repair = f"pickled_file({json.dumps(Path(os.path.relpath(file)).as_posix())})"
         elif crash.file and crash.action == "torch.load" and self.weights is None:
             self.weights = f"{file.parent.name}/*{file.suffix}".removeprefix("/")
             return True
@@ -107,6 +111,10 @@ def explain(crash: Crash) -> str:
     fix = "Make the command run by itself first, or give the adapter a repair (docs/plugins.md)."
     if crash.module:
         fix = f"Install the package that provides {crash.module}."
+    elif crash.action == "unpickle":
+        fix = (
+            f"{crash.file} needs pickle, and is outside the repo. If you trust it, link it into it."
+        )
     return (
         f"The script did not reach a training step. Its last error, in {crash.source}, "
         f"line {crash.line}, was {crash.kind}: {crash.text}. {fix}"

@@ -1,44 +1,59 @@
-"""Choose the call after which the training sets exist."""
+"""Choose the call at which the training sets, and no other rows' sets, can be pruned."""
 
 import inspect
+import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
 
 from .._core.errors import listing
+from .._core.sets import Sets
 from .._host import reach
+from .._host.folds import Fold, training_folds
 from .._host.holders import is_array
 from .._host.reach import Place
+from .._host.sightings import (
+    Sighting,
+    codes_of,
+    contains,
+    key_of,
+    sightings_among,
+    with_transposes,
+)
+from .._host.steps import Step
 from .._plugins.adapter import Call
-from . import reading
-from .first_step import Served
+from . import examples, reading
 from .messages import Finding
 from .reading import Reading
-from .sightings import Sighting, as_sighting
 
-NO_SETS = "At its first step the script had nothing that looks like candidate sets"
 _SIMPLE = (bool, str, int, float, type(None))
+_TRAINS = re.compile(r"(?i)train|fit")
 
 
 @dataclass(frozen=True, eq=False)
-class Finished:
-    """One call of a function of the repo."""
+class SeenCall:
+    """The start or the end of one call of a function."""
 
     code: CodeType
+    when: str
     names: dict[str, Any]
     """Its module's."""
+    caller: dict[str, Any]
+    """The name and file of its caller's module."""
     options: dict[str, Any]
     """Its plain arguments."""
-    readings: dict[bytes, Reading]
-    """For each of the sets that it made."""
+    line: str
+    readings: dict[bytes, list[Reading]]
+    """For each of the sets that it made or was given, the best first."""
 
 
 class History:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.calls: list[Finished] = []
+        self.calls: list[SeenCall] = []
         self._born: dict[bytes, int] = {}
         """When some sets were first seen."""
 
@@ -47,137 +62,162 @@ class History:
         return bool(self._born)
 
     def add(
-        self, code: CodeType, names: dict[str, Any], call: Call, entered: int, now: int
+        self, code: CodeType, when: str, names: dict[str, Any], call: Call, entered: int, now: int
     ) -> None:
         near = list(reach.walk(reach.of_call(call, with_variables=False), self.root))
-        made = {
-            seen.key
-            for seen in filter(None, map(as_sighting, near))
-            if self._born.setdefault(seen.key, now) >= entered
-        }
-        readings: dict[bytes, Reading] = {}
-        if made:
+        # What the script made just before this call was not made in it.
+        birth = now - 1 if when == "before" else now
+        sightings = list(sightings_among(near))
+        born = {seen.key: self._born.setdefault(seen.key, birth) for seen in sightings}
+        readings: dict[bytes, list[Reading]] = {}
+        if born and (when == "before" or max(born.values()) >= entered):
             places = list(reach.walk(reach.of_call(call), self.root, repeats=True))
             places.sort(key=lambda place: place.path.startswith("call.variables"))
-            for seen in filter(None, map(as_sighting, places)):
-                if seen.key in made and seen.key not in readings:
-                    readings[seen.key] = reading.read(seen, places)
+            places = list(with_transposes(places))
+            for seen in {seen.key: seen for seen in reversed(sightings)}.values():
+                folds = [
+                    one.place
+                    for one in sightings
+                    if one.key != seen.key and abs(len(one.sets) - len(seen.sets)) <= 1
+                ]
+                is_new = when == "before" or born[seen.key] >= entered
+                if is_new and not reading.is_one_of_many(seen.place, folds):
+                    for key, found in reading.read(seen, places):
+                        readings.setdefault(key, []).append(found)
         options = {k: v for k, v in call.arguments.items() if isinstance(v, _SIMPLE)}
-        self.calls.append(Finished(code, names, options, readings))
+        caller = {name: call.variables.get(name) for name in ("__name__", "__file__")}
+        self.calls.append(SeenCall(code, when, names, caller, options, call.line, readings))
 
 
-def choose(
-    history: History, served: Served, counts: Counter[CodeType]
-) -> tuple[list[Finding], str]:
-    """The possible seams, or else why there is none."""
-    root = history.root
-    places = list(reach.walk(reach.of_script(root), root))
-    choices = _training_sets(history, served, places)
-    if not choices:
-        tables = [p for p in places if is_array(p.value) and len(p.value.shape) == 2]
-        shown = [f"{p.describe()} {tuple(p.value.shape)}" for p in tables if not _is_weight(p)]
-        return [], (
-            f"{NO_SETS}: an (n, C) matrix of zeros and ones or of equal weights, or a list of "
-            f"labels per row. Its matrices were: {listing(shown) or 'none'}."
-        )
-    if len(choices) > 1:
-        shown = [f"{one.place.describe()} {one.sets.shape}" for one in choices]
-        return [], f"Any of these could be the training sets: {listing(shown)}."
-    (seen,), findings, faults = choices, [], []
-    makers = [call for call in history.calls if seen.key in call.readings]
-    # Best is a call that has all it needs, then one with rawer images, then an inner one.
-    makers.sort(
-        key=lambda call: (call.readings[seen.key].needs_variables, call.readings[seen.key].rank)
-    )
-    for call in makers:
-        found = _as_finding(call, seen, history, counts)
-        if isinstance(found, Finding):
-            findings.append(found)
-        else:
-            faults.append(f"\n  {call.code.co_name}() cannot be the seam: {found}.")
-    if not makers:
-        faults.append(
-            " No function of the repo makes them and returns before training. Move the lines that "
-            "do into one, or call prune_dataset after them."
-        )
-    what = f"The sets are {seen.place.describe()}, of shape {seen.sets.shape}."
-    return findings, "" if findings else what + "".join(faults)
-
-
-def _is_weight(place: Place) -> bool:
-    return getattr(place.value, "requires_grad", False)
-
-
-def _training_sets(history: History, served: Served, places: list[Place]) -> list[Sighting]:
+def possible_sets(history: History, step: Step, places: list[Place]) -> list[Sighting]:
     """One of each group of equal sets, narrowed down by every test that leaves some."""
-    choices = list({s.key: s for s in filter(None, map(as_sighting, reversed(places)))}.values())
-    inside = reach.walk([Place("", served.dataset)], history.root)
-    served_keys = {seen.key for seen in filter(None, map(as_sighting, inside))}
-    rows = len(served.dataset) if hasattr(served.dataset, "__len__") else None
-    readings = [pair for call in history.calls for pair in call.readings.items()]
-    most = max((len(one.sets) for one in choices), default=0)
-    made = [one for one in choices if any(key == one.key for key, _ in readings)]
-    # Rows that the script slices off by itself are pruned with the sets that they come from.
-    parts = {part.key: whole for part in choices for whole in made if _is_part(part, whole, made)}
-    served_keys |= {parts[key].key for key in served_keys & parts.keys()}
-    lengths = {
-        rows,
-        *(
-            len(parts[one.key].sets)
-            for one in choices
-            if one.key in parts and len(one.sets) == rows
-        ),
-    }
-    choices = [one for one in choices if one.key not in parts]
+    choices = list({seen.key: seen for seen in sightings_among(reversed(places))}.values())
+    served = {seen.key for seen in sightings_among(reach.walk([Place("", step.dataset)], None))}
+    known = {key for call in history.calls for key in call.readings}
+    places = list(with_transposes(places))
+
+    def has_labels(seen: Sighting) -> bool:
+        readings = [one for call in history.calls for one in call.readings.get(seen.key, ())]
+        return any(one.has_labels for one in readings) or any(
+            examples.as_labels(place, seen.sets) is not None for place in places
+        )
+
     tests = [
-        lambda one: len(one.sets) in lengths,
-        lambda one: any(key == one.key and found.has_labels for key, found in readings),
-        lambda one: one.key in served_keys,
-        lambda one: one in made,  # not a batch
-        lambda one: rows is None and len(one.sets) == most,
+        lambda one: len(one.sets) == step.rows,
+        lambda one: one.key in served,
+        # Of a matrix and its parts, the whole. Which part trains is decided apart.
+        lambda one: not any(_is_part(one.sets, other.sets) for other in choices),
+        has_labels,
+        lambda one: one.key in known,  # not a batch
+        lambda one: len(one.sets) == max(len(other.sets) for other in choices),
     ]
     for test in tests:
         choices = list(filter(test, choices)) or choices
     return choices
 
 
-def _is_part(part: Sighting, whole: Sighting, made: list[Sighting]) -> bool:
-    if part in made or part.sets.shape[1] != whole.sets.shape[1]:
-        return False
-    some, every = (Counter(map(bytes, one.sets.dense())) for one in (part, whole))
-    return some <= every
+def _is_part(part: Sets, whole: Sets) -> bool:
+    is_smaller = len(part) < len(whole) and part.shape[1] == whole.shape[1]
+    return is_smaller and contains(codes_of(whole), codes_of(part))
+
+
+def innermost_folds(whole: Sets, step: Step, places: list[Place]) -> list[Fold]:
+    """The training folds of `whole`. One that is split again comes after its own parts."""
+    folds = training_folds(whole, step, places)
+    inner = [one for fold in folds[:1] for one in training_folds(fold.sets, step, places)]
+    return [*(one for one in inner if len(one.sets) > len(folds[0].sets) / 2), *folds]
+
+
+def why_no_sets(choices: list[Sighting], places: list[Place]) -> str:
+    if choices:
+        shown = [f"{one.place.describe()} {one.sets.shape}" for one in choices]
+        return f"Any of these could be the training sets: {listing(shown)}."
+    tables = [p for p in places if is_array(p.value) and len(p.value.shape) == 2]
+    tables = [p for p in tables if not getattr(p.value, "requires_grad", False)]
+    return (
+        "At its first step the script had nothing that looks like candidate sets: an (n, C) matrix "
+        "of zeros and ones or of equal weights, or a list of labels per row. Its matrices were: "
+        f"{listing([f'{p.describe()} {tuple(p.value.shape)}' for p in tables]) or 'none'}."
+    )
+
+
+def choose(
+    history: History, training: list[Sets], described: str, counts: Counter[CodeType]
+) -> tuple[list[Finding], str]:
+    """The possible seams, or else why there is none. `training` has one fold, in any orders."""
+    keys, findings, faults = {*map(key_of, training)}, [], dict[str, None]()
+    choices = [
+        (call, found)
+        for call in history.calls
+        for key in keys
+        for found in call.readings.get(key, ())
+    ]
+    choices.sort(key=lambda pair: _drawbacks(*pair, history.root))  # of equals, the earliest
+    for call, found in choices:
+        if isinstance(finding := _as_finding(call, found, history, counts), Finding):
+            findings.append(replace(finding, classes=training[0].shape[1]))
+        else:
+            faults[f"\n  {call.code.co_name}() cannot be the seam: {finding}."] = None
+    if not choices:
+        faults[
+            " No function of the repo makes them and returns before training, or takes them as "
+            "an argument. Move the training into one, or call prune_dataset before it."
+        ] = None
+    what = f"The sets are {described}, of shape {training[0].shape}."
+    return findings, "" if findings else what + "".join(faults)
+
+
+def _drawbacks(call: SeenCall, found: Reading, root: Path) -> tuple[int, ...]:
+    """The gravest first."""
+    names = " ".join([call.code.co_name, *call.options])
+    comes_every_epoch = call.when == "before" and "epoch" in re.findall("[a-z]+", names)
+    # Only a call that is yet to run can be given a copy of a matrix with other rows in it.
+    writes_the_whole = call.when == "after" and "rows" in found.fields
+    is_torchs = not reach.is_repo_file(call.code.co_filename, root)
+    return comes_every_epoch, writes_the_whole, is_torchs, found.needs_variables, found.rank
 
 
 def _as_finding(
-    call: Finished, seen: Sighting, history: History, counts: Counter[CodeType]
+    call: SeenCall, found: Reading, history: History, counts: Counter[CodeType]
 ) -> Finding | str:
-    found = call.readings[seen.key]
     name, function = _find_function(call)
     if function is None:
         return "it is defined inside another function"
     if found.fault:
         return found.fault
-    others = [one for one in history.calls if one.code is call.code and one is not call]
-    skip_if = _telling_apart(call, others) if others else ""
-    if skip_if is None or counts[call.code] > len(others) + 1:
+    alike = [one for one in history.calls if one.code is call.code and one.when == call.when]
+    others = [one for one in alike if one is not call and not _is_another_fold(one, call, found)]
+    skip_if = next(_telling_apart(call, others, name), None)
+    if skip_if is None or (counts[call.code] > len(alike) and "call.line" not in skip_if):
         return "it is also called for other rows, and no argument tells those calls apart"
-    file, module = Path(call.code.co_filename).resolve(), call.names["__name__"]
-    module = file.stem if module in reach.MAIN_NAMES else module
+    # A function of torch is no sign of the repo, so there the file that calls it stands in.
+    is_own = reach.is_repo_file(call.code.co_filename, history.root)
+    names = call.names if is_own else call.caller
+    file = Path(names["__file__"]).resolve()
+    module = file.stem if names["__name__"] in reach.MAIN_NAMES else names["__name__"]
     depth = module.count(".") + (file.name == "__init__.py")
     return Finding(
-        target=f"{module}:{name}",
+        target=f"{module if is_own else 'torch.utils.data'}:{name}",
+        when=call.when,
         file=str(file),
         import_root=str(file.parents[depth]),
-        parameters=", ".join(inspect.signature(function).parameters),
-        rows=len(seen.sets),
-        classes=seen.sets.shape[1],
+        parameters=", ".join(inspect.signature(function).parameters) if is_own else "",
         fields=found.fields,
+        rows=found.rows,
         skip_if=skip_if,
+        unread=found.unread,
         notes=found.notes,
     )
 
 
-def _find_function(call: Finished) -> tuple[str, Any]:
+def _is_another_fold(other: SeenCall, call: SeenCall, found: Reading) -> bool:
+    """Some scripts prepare all their folds before they train on the first."""
+    sizes = [one.rows for readings in other.readings.values() for one in readings]
+    is_alike = (other.when, other.line, other.options) == ("before", call.line, call.options)
+    return is_alike and any(abs(size - found.rows) <= 1 for size in sizes)
+
+
+def _find_function(call: SeenCall) -> tuple[str, Any]:
     """Its name in its module, and itself."""
     named = dict(call.names)
     for name, value in call.names.items():
@@ -191,14 +231,17 @@ def _find_function(call: Finished) -> tuple[str, Any]:
     return "", None
 
 
-def _telling_apart(call: Finished, others: list[Finished]) -> str | None:
-    """A condition on a switch or a name, which holds in the other calls. Numbers vary by run."""
-    for kind in (bool, str):
+def _telling_apart(call: SeenCall, others: list[SeenCall], function: str) -> Iterator[str]:
+    """Conditions that hold in the calls for other rows, also in those that are still to come."""
+    for kind in (bool, str):  # numbers vary by run
         for name, value in call.options.items():
             if type(value) is kind and all(one.options.get(name) != value for one in others):
                 argument = f'call.arguments["{name}"]'
-                if kind is bool:
-                    return f"not {argument}" if value else argument
-                if "train" in str(value).lower() and "/" not in str(value):
-                    return f"{argument} != {value!r}"
-    return None
+                if kind is bool and (others or re.search("(?i)train|test", name)):
+                    yield f"not {argument}" if value else argument
+                if kind is str and "train" in str(value).lower() and "/" not in str(value):
+                    yield f"{argument} != {value!r}"
+    if not others and (call.when == "after" or _TRAINS.search(function.rpartition(".")[2])):
+        yield ""
+    if call.line and all(one.line != call.line for one in others):
+        yield f"call.line != {call.line!r}"

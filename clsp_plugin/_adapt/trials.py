@@ -1,13 +1,9 @@
 """Run a command up to its first step: to watch it, and then to prove an adapter on it."""
 
 import os
-import signal
 import subprocess
-import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,7 +15,9 @@ from .._host.local import FILE_NAME
 from . import drafting, messages, repairs
 from .messages import Outcome
 from .repairs import Needs
+from .sandbox import Sandbox
 
+_JOURNAL = "\nfrom clsp_plugin._adapt import undo\nundo.follow({!r})\n"
 _WATCH = "from clsp_plugin._adapt.watching import Watcher\nWatcher({!r}, {!r}).start()\n"
 _PROVE = "from clsp_plugin._adapt import proof\nproof.start({!r}, {!r})\n"
 # Quick, and enough to change most sets.
@@ -32,78 +30,65 @@ class Trials:
     command: list[str]
     root: Path
     """Code below this folder is the repo's."""
+    top: Path
+    """Of the whole checkout."""
     options: dict[str, Any]
+    sandbox: Sandbox
 
-    def watch(self, needs: Needs) -> Outcome:
+    def watch(self, needs: Needs, existing: str) -> Outcome:
         """Run it again with each repair that a crash suggests, which is added to `needs`."""
         while True:
-            with self._run(drafting.for_watching(needs), _WATCH, {"method": "none"}) as (
-                folder,
-                ledger,
-            ):
-                if outcome := messages.outcome_in(folder):
-                    return outcome
-                crashes = messages.crashes_in(folder)
-                if failures := ledger.events("failed"):
-                    raise ClspError(failures[0]["text"])
-                if learned := next((one for one in crashes if needs.learn_from(one)), None):
-                    say(f"{learned.kind} in {learned.source}; trying again with a repair")
-                    continue
-                _show_output(folder)
-                if crashes:
-                    raise ClspError(repairs.explain(crashes[0]))
-                raise ClspError(
-                    "The command ended without a backward pass of torch, so there was no training "
-                    "to watch. Give it the arguments of a real training."
-                )
-
-    def prove(self, adapter: str) -> str:
-        """What is wrong with the adapter of this text, if anything is."""
-        with self._run(adapter, _PROVE, _PROOF_OPTIONS) as (folder, ledger):
+            adapter = drafting.for_watching(needs, existing)
+            folder, failure = self._run(adapter, _WATCH, {"method": "none"})
             if outcome := messages.outcome_in(folder):
-                return outcome.fault
-            if failures := ledger.events("failed"):
-                return str(failures[0]["text"])
+                return outcome
+            if failure:
+                raise ClspError(failure)
+            crashes = messages.crashes_in(folder)
+            if learned := next((one for one in crashes if needs.learn_from(one, self.top)), None):
+                say(f"{learned.kind} in {learned.source}; trying again with a repair")
+                continue
             _show_output(folder)
-            return "The script ended before its first step."
-
-    @contextmanager
-    def _run(
-        self, adapter: str, start: str, options: dict[str, Any]
-    ) -> Iterator[tuple[Path, Ledger]]:
-        with tempfile.TemporaryDirectory(prefix="clsp-") as name:
-            folder = Path(name)
-            (folder / FILE_NAME).write_text(adapter + start.format(name, str(self.root)), "utf-8")
-            ours = {"adapter": str(folder / FILE_NAME), "out": str(folder / "record")}
-            ledger = Ledger(str(folder / "ledger"), os.getpid(), self.options | options | ours, "")
-            # A trial leaves no bytecode in the repo, and no run in an experiment tracker.
-            quiet = {"PYTHONDONTWRITEBYTECODE": "1", "WANDB_MODE": "disabled"}
-            environment = (
-                environment_for(ledger) | quiet | {"CLSP_CACHE_DIR": str(folder / "cache")}
+            if crashes:
+                raise ClspError(repairs.explain(crashes[0]))
+            raise ClspError(
+                "The command ended without a backward pass of torch, so there was no training "
+                "to watch. Give it the arguments of a real training."
             )
-            with (folder / "output").open("wb") as output:
-                child = subprocess.Popen(
-                    self.command,
-                    env=environment,
-                    stdin=subprocess.DEVNULL,
-                    stdout=output,
-                    stderr=output,
-                    start_new_session=True,
-                )
-                _wait(child, folder)
-            yield folder, ledger
+
+    def prove(self, adapter: str, *, is_quiet: bool = False) -> str:
+        """What is wrong with the adapter of this text, if anything is."""
+        folder, failure = self._run(adapter, _PROVE, _PROOF_OPTIONS)
+        if failure:
+            return failure
+        if outcome := messages.outcome_in(folder):
+            return outcome.fault
+        if not is_quiet:
+            _show_output(folder)
+        return "The script ended before its first step."
+
+    def _run(self, adapter: str, start: str, options: dict[str, Any]) -> tuple[Path, str]:
+        """Gives the folder of its messages, and why our own checks stopped it, if they did."""
+        folder = Path(tempfile.mkdtemp(dir=self.sandbox.scratch))
+        ours = _JOURNAL.format(str(self.sandbox.scratch)) + start.format(
+            str(folder), str(self.root)
+        )
+        (folder / FILE_NAME).write_text(adapter + ours, "utf-8")
+        places = {"adapter": str(folder / FILE_NAME), "out": str(folder / "record")}
+        ledger = Ledger(str(folder / "ledger"), os.getpid(), self.options | options | places, "")
+        # A trial leaves no bytecode in the repo, and no run in an experiment tracker.
+        quiet = {"PYTHONDONTWRITEBYTECODE": "1", "WANDB_MODE": "disabled"}
+        environment = environment_for(ledger) | quiet | {"CLSP_CACHE_DIR": str(folder / "cache")}
+        with (folder / "output").open("wb") as output:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+            with self.sandbox.running(self.command, self.top, env=environment, **streams) as child:
+                while child.poll() is None and not _is_decided(folder):
+                    time.sleep(0.1)
+        return folder, next((event["text"] for event in ledger.events("failed")), "")
 
 
-def _wait(child: "subprocess.Popen[bytes]", folder: Path) -> None:
-    on_terminate = signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-    try:
-        while child.poll() is None and not messages.outcome_in(folder):
-            time.sleep(0.1)
-    finally:
-        with suppress(ProcessLookupError):
-            os.killpg(child.pid, signal.SIGKILL)
-        child.wait()
-        signal.signal(signal.SIGTERM, on_terminate)
+def _is_decided(folder: Path) -> bool:
+    return bool((outcome := messages.outcome_in(folder)) and outcome.is_final)
 
 
 def _show_output(folder: Path) -> None:

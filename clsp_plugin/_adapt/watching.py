@@ -7,22 +7,29 @@ import sys
 import time
 import traceback
 from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any
 
-from .._host import reach
+from .._host import patching, reach
+from .._host.steps import Step
 from .._plugins.adapter import Call
-from .first_step import Served, at_first_step
+from . import outputs
+from .first_step import at_first_step
 from .messages import Crash, Outcome, send
 
 if TYPE_CHECKING:
+    from .._host.folds import Fold
     from .seams import History
 
 # A loader runs a few times at most. A function that runs more often works on single examples.
 _MOST_CALLS = 6
 # How long a script may train before it has sets, as one does that first fits their generator.
 _PATIENCE_SECONDS = 120
+_OF_EVERY_STEP = ("forward", "__call__", "__getitem__", "__len__", "__iter__", "__next__")
+_LOADERS = "torch.utils.data.dataloader"
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
@@ -36,6 +43,7 @@ class Watcher:
         self._is_writing = False
         self._training_since: float | None = None
         self._next_look = 0.0
+        self._second_look: Callable[[Step], Outcome] | None = None
 
     def start(self) -> None:
         at_first_step(self._folder, self._look)
@@ -50,6 +58,8 @@ class Watcher:
     def _on_call(self, frame: FrameType, *_: Any) -> Any:
         code = frame.f_code
         if not reach.is_repo_file(code.co_filename, self._root):
+            if code.co_name == "__init__" and self._is_making_a_loader(frame):
+                self._add(frame, "before", dict(frame.f_locals), None, self._clock)
             return None
         self._calls[code] += 1
         self._clock += 1
@@ -58,26 +68,35 @@ class Watcher:
         is_seam = is_function and not code.co_flags & _SUSPENDS and self._calls[code] <= _MOST_CALLS
         # Now, since the function may give its parameters other values.
         arguments, entered = dict(frame.f_locals) if is_seam else None, self._clock
+        if arguments is not None and code.co_name not in _OF_EVERY_STEP:
+            self._add(frame, "before", arguments, None, entered)
 
         def on_event(frame: FrameType, event: str, value: Any) -> Any:
             if event == "exception":
                 self._on_exception(value[1], value[2])
-            elif event == "return" and arguments is not None and "numpy" in sys.modules:
-                self._on_return(frame, arguments, value, entered)
+            elif event == "return" and arguments is not None:
+                self._add(frame, "after", arguments, value, entered)
             return on_event
 
         return on_event
 
-    def _on_return(
-        self, frame: FrameType, arguments: dict[str, Any], result: Any, entered: int
+    def _is_making_a_loader(self, frame: FrameType) -> bool:
+        """Its constructor is the seam of a script that has no function after its split."""
+        is_it = frame.f_globals.get("__name__") == _LOADERS and "dataset" in frame.f_locals
+        return is_it and self._is_own(frame.f_back)
+
+    def _is_own(self, frame: FrameType | None) -> bool:
+        return frame is not None and reach.is_repo_file(frame.f_code.co_filename, self._root)
+
+    def _add(
+        self, frame: FrameType, when: str, arguments: dict[str, Any], result: Any, entered: int
     ) -> None:
-        caller = frame.f_back
-        variables = caller.f_globals | dict(caller.f_locals) if caller else {}
-        code = frame.f_code
+        if "numpy" not in sys.modules:
+            return
+        code, caller = frame.f_code, frame.f_back
         arguments = {k: v for k, v in arguments.items() if k not in code.co_freevars}
-        self._seen().add(
-            code, frame.f_globals, Call("", arguments, result, variables), entered, self._clock
-        )
+        call = Call("", arguments, result, patching.variables_of(caller), patching.line_of(caller))
+        self._seen().add(code, when, frame.f_globals, call, entered, self._clock)
 
     def _seen(self) -> "History":
         from .seams import History
@@ -90,34 +109,75 @@ class Watcher:
         if is_ordinary or id(error) == self._latest_error:
             return
         self._latest_error, is_writing = id(error), self._is_writing
-        frames = [(f.f_code, line) for f, line in traceback.walk_tb(trace)]
-        is_loading = any(Path(c.co_filename).match("torch/serialization.py") for c, _ in frames)
+        frames = list(traceback.walk_tb(trace))
+        loading = [
+            f for f, _ in frames if Path(f.f_code.co_filename).match("torch/serialization.py")
+        ]
         file = error.filename if isinstance(error, FileNotFoundError) else None
+        action = "write" if is_writing else "torch.load" if loading else ""
+        if loading and "Weights only load failed" in str(error):
+            asked = loading[0].f_locals.get("f")
+            file = asked if isinstance(asked, str | os.PathLike) else getattr(asked, "name", None)
+            action = "unpickle"
         crash = Crash(
             kind=type(error).__name__,
             text=str(error).strip().rpartition("\n")[2][:300],
-            source=os.path.relpath(frames[0][0].co_filename),
+            source=os.path.relpath(frames[0][0].f_code.co_filename),
             line=frames[0][1],
             module=error.name if isinstance(error, ModuleNotFoundError) else None,
             file=None if file is None else str(file),
-            action="write" if is_writing else "torch.load" if is_loading else "",
+            action=action,
         )
         send(self._folder, crash)
 
-    def _look(self, served: Served) -> Outcome | None:
-        from .seams import NO_SETS, choose
+    def _look(self, step: Step) -> Outcome | None:
+        from . import seams
 
+        if self._second_look:
+            return self._second_look(step)
         now, trained_before = time.monotonic(), self._training_since is not None
         self._training_since = self._training_since or now
         history = self._seen()
         if trained_before and not history.has_sets and now < self._next_look:
             return None
         sys.settrace(None)
-        findings, fault = choose(history, served, self._calls)
-        if fault.startswith(NO_SETS):
-            send(self._folder, Crash("", fault))  # in case the script ends meanwhile
-            if now - self._training_since < _PATIENCE_SECONDS:
+        choices = seams.possible_sets(history, step, places := self._places())
+        if len(choices) != 1:
+            fault = seams.why_no_sets(choices, places)
+            if not choices and now - self._training_since < _PATIENCE_SECONDS:
+                send(self._folder, Crash("", fault))  # in case the script ends meanwhile
                 self._next_look = now + _PATIENCE_SECONDS / 10
                 sys.settrace(self._on_call)
                 return None
-        return Outcome(findings, trained_before, fault)
+            return Outcome(fault=fault)
+        whole, results = choices[0], self._outputs()
+
+        def outcome(folds: "list[Fold]") -> Outcome:
+            alike = [fold.sets for fold in folds if len(fold.sets) == len(folds[0].sets)]
+            described = (folds[0] if folds else whole.place).describe()
+            findings, fault = seams.choose(history, alike or [whole.sets], described, self._calls)
+            return Outcome(
+                [
+                    replace(finding, outputs=results, trains_before_loading=trained_before)
+                    for finding in findings
+                ],
+                fault,
+            )
+
+        folds = seams.innermost_folds(whole.sets, step, places)
+        if all(fold.is_certain for fold in folds):
+            return outcome(folds)
+        self._second_look = lambda step: outcome(
+            [f for f in folds if f.lasts(step, self._places())]
+        )
+        return replace(outcome(folds), is_final=False)
+
+    def _places(self) -> list[reach.Place]:
+        return list(reach.walk(reach.of_script(self._root), self._root))
+
+    def _outputs(self) -> str | None:
+        files = sorted({Path(code.co_filename) for code in self._calls})
+        running = [
+            frame.f_code.co_name for frame, _ in traceback.walk_stack(None) if self._is_own(frame)
+        ]
+        return outputs.propose(files, running)

@@ -2,14 +2,21 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .._core.errors import ClspError, say
+from .._core.files import atomic_write
 from .._core.options import OPTIONS, to_settings
+from .._core.secrets import masked_command
 from .._host import detection, flags, local
 from .._host.launching import full_command
 from .._host.supplying import require_support
 from .._pipeline.preflight import check_settings
 from .._records.folders import RUNS
+
+if TYPE_CHECKING:
+    from .comparison.arms import Arm
+    from .comparison.trials import Comparison
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,17 +44,15 @@ def require_last(last: int | None) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from .._core.files import atomic_write
     from .._core.keys import digest
+    from .._core.locks import taking_turns
     from .comparison.arms import parse_arms
-    from .comparison.presentation import draw_curves, table
-    from .comparison.store import read_trials
     from .comparison.trials import Comparison
 
     trailing, words = flags.split_flags(arguments.command)
     options = flags.given_options(arguments) | (trailing or {})
     settings = to_settings(options)
-    local.load(detection.search_folders(words), settings.adapter)
+    local.load(detection.own_folders(words), settings.adapter)
     check_settings(settings)
     require_last(arguments.last)
     arms = parse_arms(arguments.methods or str(settings.method))
@@ -81,9 +86,16 @@ def run(arguments: argparse.Namespace) -> int:
         )
     require_support(repo.adapter, settings)
 
-    folder = settings.out or RUNS / f"compare-{digest(command, shared).hex()[:10]}"
-    comparison = Comparison(command, shared, repo.adapter.outputs, folder.absolute())
+    folder = settings.out or RUNS / f"compare-{digest(masked_command(command), shared).hex()[:10]}"
+    comparison = Comparison(command, shared, repo.adapter.outputs, folder.resolve())
     seeds = range(settings.seed or 0, (settings.seed or 0) + arguments.seeds)
+    with taking_turns(folder / ".turn", f"another comparison is using {folder}; waiting for it"):
+        _train_all(comparison, arms, seeds)
+        _present(folder, arguments.last)
+    return 0
+
+
+def _train_all(comparison: "Comparison", arms: "list[Arm]", seeds: range) -> None:
     comparison.claim_folder(arms, seeds)
     for seed in seeds:
         starts = set()
@@ -100,11 +112,16 @@ def run(arguments: argparse.Namespace) -> int:
                     "--candidates."
                 )
 
+
+def _present(folder: Path, last: int | None) -> None:
+    from .comparison.presentation import draw_curves, table
+    from .comparison.store import read_trials
+    from .comparison.trials import PICTURE, TABLE
+
     trials = read_trials(folder)  # with those of earlier, larger requests
-    text = table(trials, arguments.last)
-    with atomic_write(folder / "table.md") as file:
+    text = table(trials, last)
+    with atomic_write(folder / TABLE) as file:
         file.write(text.encode() + b"\n")
-    draw_curves(trials, folder / "curves.png")
+    draw_curves(trials, folder / PICTURE)
     print(text)
     say(f"table and curves in {folder}")
-    return 0

@@ -11,6 +11,7 @@ from pathlib import Path
 from .. import __version__
 from .._core.device import Device
 from .._core.errors import ClspError
+from .._core.files import cache_dir
 from .._features.loaders.hf_support import obstacle_to_transformers
 from .._host import detection, local
 from .._plugins.registry import installed
@@ -45,8 +46,6 @@ def _last_line(done: subprocess.CompletedProcess[str]) -> str:
 
 
 def _installation() -> Findings:
-    from .._core.keys import cache_dir
-
     yield "clsp", f"{__version__} on Python {sys.version.split()[0]} ({sys.executable})"
     if "--clsp-tau" in _python("-c", "", "--clsp-help").stdout:
         yield "flag", "works"
@@ -105,10 +104,10 @@ def _faiss() -> Findings:
 
 
 def _repo(folder: Path) -> Findings:
-    local.load(folders := [folder, *folder.parents[:2]], None)
+    local.load(detection.up_to_the_top(folder), None)
     if file := installed().local_file:
         yield "local", file[0]
-    repo = detection.find_repo(folders, None)
+    repo = detection.find_repo([folder, *folder.parents[:2]], None)
     if repo is None:
         yield "repo", detection.unknown_repo(folder, None)
         return

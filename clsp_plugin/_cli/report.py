@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from .._core.errors import ClspError
-from .._records.folders import REPORT, folder_of_record
+from .._records.folders import REPORT, folder_of_record, require_ours
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,6 +21,7 @@ def run(arguments: argparse.Namespace) -> int:
     out = arguments.out or folder / REPORT
     if out.suffix.lower() not in (".html", ".htm"):
         raise ClspError(f"--out must name an .html file, got {out}.")
+    require_ours(out, "<title>Pruning report</title>")
     write_report(out, record)
     print(out)
     return 0

@@ -56,8 +56,8 @@ def run(arguments: argparse.Namespace) -> int:
     labels = _draw(source, arguments)
     columns = sample_columns(source, labels)
     page = sample_page(source, columns, f"{out.stem}-checked.csv")
-    write_labels(out, columns)
     write_page(out.with_suffix(".html"), page)
+    write_labels(out, columns)
     for message in about_budget(arguments.max_error):
         say(f"warning: {message}")
     if arguments.size is None and len(labels) > (rows := len(source.sets.labelled)) / 2:

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from .._core.errors import ClspError, say
-from .._records.folders import RUNS
+from .._records.folders import RUNS, require_ours
 from .compare import add_last, require_last
 
 
@@ -45,6 +45,8 @@ def run(arguments: argparse.Namespace) -> int:
         "table.csv": formats.spreadsheet(entries, arguments.last),
         "table.tex": formats.latex(tables),
     }
+    for name in files:
+        require_ours(arguments.out / name, formats.SIGNS[name])
     for name, text in files.items():
         with atomic_write(arguments.out / name) as file:
             file.write(text.encode("utf-8-sig" if name.endswith(".csv") else "utf-8"))

@@ -11,8 +11,7 @@ from typing import Any, Generic, Protocol, TypeVar, get_args, get_type_hints
 import numpy as np
 
 from .errors import ClspError
-from .files import read_arrays, write_arrays
-from .keys import cache_dir
+from .files import cache_dir, read_arrays, write_arrays
 from .locks import taking_turns
 
 T = TypeVar("T")

@@ -6,6 +6,8 @@ import sys
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
+from .secrets import masked
+
 
 class ClspError(ValueError):
     """Pruning cannot go ahead. The message names the cause and the fix."""
@@ -100,5 +102,5 @@ def printable(text: str) -> str:
 
 def say(message: str) -> None:
     """Write to the user. Hosts replace print() and own the logging set-up, so use neither."""
-    sys.stderr.write(f"clsp: {printable(message)}\n")
+    sys.stderr.write(f"clsp: {printable(masked(message, sys.orig_argv))}\n")
     sys.stderr.flush()

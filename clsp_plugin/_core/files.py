@@ -1,4 +1,6 @@
-"""Atomic writes and pickle-free reads."""
+"""Atomic writes and pickle-free reads. Imported before a script starts, so numpy comes late."""
+
+from __future__ import annotations
 
 import os
 import uuid
@@ -7,12 +9,19 @@ import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
-import numpy as np
-from numpy.typing import NDArray
+import platformdirs
 
 from .errors import ClspError
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+def cache_dir() -> Path:
+    chosen = os.environ.get("CLSP_CACHE_DIR")
+    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("clsp-plugin")
 
 
 @contextmanager
@@ -31,12 +40,16 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
 
 
 def write_arrays(path: Path, arrays: dict[str, Any]) -> None:
+    import numpy as np
+
     with atomic_write(path) as file:
         np.savez(file, **arrays)
 
 
 def read_arrays(path: Path, *names: str) -> dict[str, NDArray[Any]]:
     """Those of `names` that an .npz holds. The one array of an .npy gets the first name."""
+    import numpy as np
+
     try:
         with path.open("rb") as file:
             loaded = np.load(file, allow_pickle=False)
@@ -68,6 +81,8 @@ def read_array(path: Path, name: str) -> NDArray[Any]:
 
 def _allowing_numpy_numbers(torch: Any) -> AbstractContextManager[Any]:
     """CIFAR-10N keeps numpy arrays in a .pt. Those of objects stay forbidden."""
+    import numpy as np
+
     if torch.__version__ < "2.6":  # it compares as a version
         return nullcontext()
     rebuild = np.empty(0).__reduce__()[0]

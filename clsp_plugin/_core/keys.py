@@ -1,19 +1,11 @@
-"""Where cached files live, and the keys that name them."""
+"""The keys that name cached files."""
 
 import hashlib
-import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import platformdirs
 
 KEY_BYTES = 16
-
-
-def cache_dir() -> Path:
-    chosen = os.environ.get("CLSP_CACHE_DIR")
-    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("clsp-plugin")
 
 
 def digest(*parts: Any) -> bytes:

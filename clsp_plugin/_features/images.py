@@ -11,9 +11,9 @@ import numpy as np
 from PIL import Image
 
 from .._core.errors import ClspError
-from .._core.files import atomic_write
+from .._core.files import atomic_write, cache_dir
 from .._core.inputs import read_only, to_numpy
-from .._core.keys import cache_dir, digest
+from .._core.keys import digest
 from .._core.prefetch import WORKERS, map_ahead
 from .extractor import Encoder
 from .photos import File, check_photo, file_bytes, from_pil, read_photo

@@ -14,9 +14,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .._core.errors import ClspError, say
-from .._core.files import read_arrays, write_arrays
+from .._core.files import cache_dir, read_arrays, write_arrays
 from .._core.inputs import Floats
-from .._core.keys import KEY_BYTES, cache_dir, digest
+from .._core.keys import KEY_BYTES, digest
 from .._core.locks import taking_turns
 from .extractor import Origin
 

@@ -10,13 +10,15 @@ from typing import NoReturn
 import wrapt
 
 from .._core.options import Settings, to_settings
+from .._core.secrets import masked_command
 from .._pipeline.preflight import check_settings
 from .._plugins.registry import installed
-from . import detection, divergence, flags, local, seeding
+from . import compared, detection, flags, local, seeding
 from .detection import Repo
 from .host import Host
 from .ledger import Ledger, asks_for_help
 from .process import exit_now, main_module
+from .results import Results
 from .supplying import require_support
 
 
@@ -26,15 +28,16 @@ def activate() -> None:
     ledger = Ledger.inherited()
     if options is None and ledger is None:
         return
+    is_compared = compared.start()  # now, so that it sees the plugins being read
     merged = (ledger.options if ledger else {}) | (options or {})
     settings = to_settings(merged)
     program = detection.module_file(module) if module else Path(sys.argv[0])
     # Spawned children run `python -c`, and stay part of their parent's job.
     is_script = sys.argv[0] != "-c"
-    folders = detection.search_folders([str(program or ""), *sys.argv[1:]])
-    local.load(
-        folders if is_script else [], settings.adapter, ledger.local_file if ledger else None
-    )
+    words = [str(program or ""), *sys.argv[1:]]
+    folders = detection.search_folders(words)
+    own_folders = detection.own_folders(words) if is_script else []
+    local.load(own_folders, settings.adapter, ledger.local_file if ledger else None)
     if options is not None:
         check_settings(settings)
 
@@ -57,15 +60,15 @@ def activate() -> None:
         ledger.adapter, ledger.root = repo.adapter.name, str(repo.root)
         must_prune = is_script and detection.folder_of(program).is_relative_to(repo.root)
     if must_prune or not ledger.command:
-        ledger.command = [sys.executable, *sys.orig_argv[1:]]
+        ledger.command = masked_command([sys.executable, *sys.orig_argv[1:]])
     ledger.export()
 
     if ledger.owner == os.getpid():
         _judge_at_exit(ledger, wants_help)
     if settings.seed is not None:
         seeding.seed_on_import(settings.seed)
-    if divergence.VARIABLE in os.environ:
-        wrapt.register_post_import_hook(divergence.watch, "torch")
+    if is_compared or settings.method != "none":
+        Results(ledger, settings).protect(repo.adapter.outputs if repo else None)
     host = Host(ledger, settings, repo, must_prune=must_prune and not wants_help)
     wrapt.register_post_import_hook(host.guard_training, "torch")
     if repo:

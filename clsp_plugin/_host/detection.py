@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import stat
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from pathlib import Path
 from .._core.errors import ClspError
 from .._plugins.adapter import Adapter
 from .._plugins.registry import installed
-from .local import is_file_name
+from .local import FILE_NAME, is_file_name
 
 _STARTS_PROGRAMS = re.compile(rb"subprocess|os\.(system|popen|exec|spawn)|runpy|distributed\.run")
 
@@ -44,10 +45,39 @@ def module_file(name: str) -> Path | None:
 
 def search_folders(words: Sequence[str]) -> list[Path]:
     """Where the repo may be: around the scripts that a command names, or the current folder."""
+    return [*(folder for file in _scripts(words) for folder in file.parents[:3]), Path.cwd()]
+
+
+def own_folders(words: Sequence[str]) -> list[Path]:
+    """Those that surely belong to the script's repo, so that we may run code from them."""
+    folders = [file.parent for file in _scripts(words)] or [Path.cwd()]
+    return [one for folder in folders for one in up_to_the_top(folder)]
+
+
+def up_to_the_top(folder: Path) -> list[Path]:
+    """`folder`, and those above it up to the top of its checkout.
+
+    Without git, the top is the current folder if that lies above, or else that of its package.
+    """
+    above = [folder, *folder.parents]
+    # A folder that is somebody else's, or that anybody may write to, is no part of this repo.
+    above = [folder, *itertools.takewhile(lambda one: _is_private_like(one, folder), above[1:])]
+    tops = [one for one in above if (one / ".git").exists() and one != Path.home()]
+    tops += [one for one in above[:3] if one == Path.cwd() != Path.home()]
+    tops += [one for one in above if not (one / "__init__.py").exists()]
+    return above[: above.index(tops[0]) + 1] if tops else above
+
+
+def _is_private_like(parent: Path, folder: Path) -> bool:
+    facts = parent.stat()
+    return facts.st_uid == folder.stat().st_uid and not facts.st_mode & stat.S_ISVTX
+
+
+def _scripts(words: Sequence[str]) -> list[Path]:
     scripts = [Path(word) for word in words if word.endswith((".py", ".sh")) and _is_file(word)]
     if "-m" in words[:-1] and (file := module_file(words[words.index("-m") + 1])):
         scripts.append(file)
-    return [*(folder for file in scripts for folder in file.resolve().parents[:3]), Path.cwd()]
+    return [file.resolve() for file in scripts]
 
 
 def _is_file(word: str) -> bool:
@@ -106,6 +136,9 @@ def unknown_repo(folder: Path, name: str | None) -> str:
         return f"{folder} has none of the modules that the adapter {name} wraps: {modules}."
     file = installed().local_file
     misfit = f" The markers in {file[0]} do not fit." if file and installed().local_adapters else ""
+    outside = [one / FILE_NAME for one in folder.parents[:2] if (one / FILE_NAME).is_file()]
+    if outside and not file:
+        misfit = f" {outside[0]} is outside its repo. If you trust it, name it with --clsp-adapter."
     return (
         f"No adapter recognises {folder}.{misfit} To write one, run `clsp adapt -- python SCRIPT "
         "ARGUMENTS`. For a modified copy of a known repo, pass --clsp-adapter NAME. Known: "

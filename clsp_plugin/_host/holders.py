@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from .._core.errors import ClspError
 from .._core.inputs import Floats, Ints, Mask, to_numpy
+from .memory import is_mapped
 
 # What reading or writing raises for an object that is not what it seemed.
 MISFITS = (ValueError, TypeError, LookupError, RuntimeError, AttributeError, OverflowError)
@@ -23,7 +25,7 @@ class Holder(ABC):
     def read(self, rows: Ints) -> Floats: ...
 
     @abstractmethod
-    def _write(self, rows: Ints, values: Floats) -> None: ...
+    def write(self, rows: Ints, values: Floats) -> None: ...
 
     def overwrite(self, rows: Ints, sets: Mask, normalized: bool) -> None:
         """Give these rows other sets. Labels that stay keep their weights."""
@@ -31,7 +33,7 @@ class Holder(ABC):
         least = np.where(old > 0, old, np.inf).min(axis=1, keepdims=True, initial=np.inf)
         absent = -1 if (self.read(np.arange(min(self.rows, 1000))) == -1).any() else 0
         values = np.where(sets, np.where(old > 0, old, least), absent)
-        self._write(rows, values / values.sum(axis=1, keepdims=True) if normalized else values)
+        self.write(rows, values / values.sum(axis=1, keepdims=True) if normalized else values)
 
 
 class Matrix(Holder):
@@ -40,12 +42,7 @@ class Matrix(Holder):
     def __init__(self, matrix: Any, part: str = "") -> None:
         self.rows, self.part = matrix.shape[0], part
         is_strided = str(getattr(matrix, "layout", "")) == "torch.strided"
-        # Writing into a mapped file would change the script's data for good.
-        is_in_memory = isinstance(matrix, np.ndarray) and getattr(matrix, "mode", "c") in (
-            None,
-            "c",
-        )
-        self.is_writable = is_strided or (is_in_memory and matrix.flags.writeable)
+        self.is_writable = is_strided or (isinstance(matrix, np.ndarray) and matrix.flags.writeable)
         if hasattr(matrix, "tocsr"):
             matrix = matrix.tocsr()
         self._matrix = matrix.detach() if is_strided else matrix
@@ -55,7 +52,9 @@ class Matrix(Holder):
     def read(self, rows: Ints) -> Floats:
         return _as_floats(self._matrix[rows])
 
-    def _write(self, rows: Ints, values: Floats) -> None:
+    def write(self, rows: Ints, values: Floats) -> None:
+        if is_mapped(self._matrix):
+            raise ClspError("The sets are mapped from a file, and pruning would change it.")
         self._matrix[rows] = _like(self._matrix, values)
 
 
@@ -85,7 +84,7 @@ class Rows(Holder):
                 table[line, values[~is_padding].astype(int)] = 1
         return table
 
-    def _write(self, rows: Ints, values: Floats) -> None:
+    def write(self, rows: Ints, values: Floats) -> None:
         # Items are replaced and not changed, since several rows may share one.
         for row, vector in zip(rows.tolist(), values, strict=True):
             new = _like(self._item(row), np.flatnonzero(vector > 0) if self._are_labels else vector)

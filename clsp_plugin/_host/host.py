@@ -6,23 +6,27 @@ import shlex
 import sys
 import traceback
 from collections.abc import Callable
-from dataclasses import replace
+from contextlib import nullcontext
 from pathlib import Path
-from types import ModuleType
-from typing import Any, NoReturn
+from types import FrameType, ModuleType
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import wrapt
 
-from .._core.errors import ClspError, say
+from .._core.errors import ClspError
 from .._core.options import Settings
-from .._plugins.adapter import Call, Repair, Seam, TrainingSet
-from . import detection, in_script, seeding
+from .._plugins.adapter import Call, Repair, Seam
+from . import compared, detection, patching, reach, seeding
 from .detection import Repo
-from .guard import Guard, Pruning
+from .guard import Guard
 from .ledger import Ledger
 from .names import RepoNames
+from .steps import before_each_step
 from .supplying import Supplying
 from .weights import WeightsFinder
+
+if TYPE_CHECKING:
+    from .handover import Handover
 
 _ADVICE = "Go back to the verified commit, or let `clsp adapt` write an adapter for this code."
 
@@ -36,7 +40,8 @@ class Host:
         self._repo = repo
         self._must_prune = must_prune
         self._repairs: list[Repair] = []
-        self._guard = Guard(ledger, repo, self._why_unpruned)
+        self._guard = Guard(ledger, repo, self._why_unpruned, settings.method == "none")
+        self._handover: Handover | None = None
         self._supplying: Supplying | None = None
 
     def attach(self, repo: Repo) -> None:
@@ -59,14 +64,13 @@ class Host:
             if seam.module == "__main__" or file == script:
                 in_the_script.append((seam.target.partition(":")[2].partition(".")[0], hook))
             if seam.module != "__main__":
-                # This fires between a module's last line and the `from ... import` that asked.
-                wrapt.register_post_import_hook(hook, seam.module)
+                patching.when_imported(seam.module, repo.root, hook)
         if in_the_script and script.is_relative_to(repo.root):
-            in_script.when_defined(script, in_the_script)
+            patching.when_defined(script, in_the_script)
 
     def guard_training(self, torch: ModuleType) -> None:
         self._mark_loader_workers(torch)
-        self._guard.install(torch)
+        before_each_step(torch, self._guard.check)
 
     def _why_unpruned(self) -> str:
         if self._repo is None:
@@ -95,15 +99,17 @@ class Host:
             self._repairs.append(repair)
 
     def _wrap(self, repo: Repo, names: RepoNames, seam: Seam, module: ModuleType) -> None:
-        if not Path(module.__file__ or "").resolve().is_relative_to(repo.root):
-            return
         if self._must_prune:
             self._ledger.note("started", shlex.join(self._ledger.command[1:]))
         try:
-            parent, name, function = wrapt.resolve_path(module, seam.target.partition(":")[2])
+            found = wrapt.resolve_path(module, seam.target.partition(":")[2])
         except AttributeError:
             self._misfit(repo, seam, "it does not exist")
-        method, function = function, getattr(function, "__func__", function)
+        patching.wrap(*found, functools.partial(self._wrapper, repo, names, seam))
+
+    def _wrapper(
+        self, repo: Repo, names: RepoNames, seam: Seam, function: Callable[..., Any]
+    ) -> Callable[..., Any]:
         signature = inspect.signature(function)
 
         @functools.wraps(function)
@@ -111,36 +117,51 @@ class Host:
             found = ", ".join(signature.parameters)
             if seam.parameters and found.replace(" ", "") != seam.parameters.replace(" ", ""):
                 self._misfit(repo, seam, f"its signature is ({found}), not ({seam.parameters})")
-            result = function(*args, **kwargs)
-            if not (self._ledger.loader_worker and _is_importing_main()):
-                bound = signature.bind(*args, **kwargs)
-                bound.apply_defaults()
-                caller = sys._getframe(1)  # noqa: SLF001
-                variables = caller.f_globals | dict(caller.f_locals)
-                call = Call(seam.target, bound.arguments, result, variables)
-                self._after_call(repo, names, seam, call)
-            return result
+            caller = patching.caller_of(inspect.currentframe())
+            if self._is_idle(repo, seam, caller):
+                return function(*args, **kwargs)
+            bound = signature.bind(*args, **kwargs)
+            bound.apply_defaults()
+            with self._handover.loans.returned() if self._handover else nullcontext():
+                result = function(*args, **kwargs) if seam.when == "after" else None
+                variables, line = patching.variables_of(caller), patching.line_of(caller)
+                call = Call(seam.target, dict(bound.arguments), result, variables, line)
+                bound.arguments.update(self._at_seam(repo, names, seam, call).arguments)
+            del caller, variables, call  # training may free what they hold
+            return result if seam.when == "after" else function(*bound.args, **bound.kwargs)
 
-        decorate: Any = type(method) if isinstance(method, staticmethod | classmethod) else None
-        setattr(parent, name, decorate(wrapper) if decorate else wrapper)
+        return wrapper
+
+    def _is_idle(self, repo: Repo, seam: Seam, caller: FrameType | None) -> bool:
+        if self._ledger.loader_worker and _is_importing_main():
+            return True
+        is_in_library = seam.module.partition(".")[0] in patching.LIBRARIES
+        return is_in_library and not (
+            caller and reach.is_repo_file(caller.f_code.co_filename, repo.root)
+        )
 
     def _misfit(self, repo: Repo, seam: Seam, reason: str) -> NoReturn:
         expected = f"what the adapter {repo.adapter.name} expects"
         self._ledger.stop(f"{seam.target} is not {expected}: {reason}. {_ADVICE}")
 
-    def _after_call(self, repo: Repo, names: RepoNames, seam: Seam, call: Call) -> None:
-        from .matrices import check_matrices
+    def _at_seam(self, repo: Repo, names: RepoNames, seam: Seam, call: Call) -> Call:
+        """Prune, and give the call with the arguments that the function is to get."""
+        with names.hidden():
+            from .handover import Handover
 
+        self._handover = handover = self._handover or Handover(
+            self._ledger, self._settings, repo, names, self._supplying
+        )
         try:
-            data = seam.read(call)
-            if data is None:
-                return
-            check_matrices(data)
+            data, call = handover.take(seam, call)
         except Exception as error:
             reason = str(error) if isinstance(error, ClspError) else f"reading it gave {error!r}"
             self._misfit(repo, seam, reason)
+        if data is None:
+            return call
         try:
-            self._prune(repo, names, data, seam, call)
+            repairs = [repair.name for repair in self._repairs if repair.in_effect()]
+            pruning = handover.prune(data, seam, call, repairs)
         except ClspError as error:
             self._ledger.stop(str(error))
         except Exception as error:
@@ -149,57 +170,13 @@ class Host:
         except BaseException as error:
             self._ledger.note("failed", f"Pruning was interrupted by {error!r}.")
             raise
-
-    def _prune(
-        self, repo: Repo, names: RepoNames, data: TrainingSet, seam: Seam, call: Call
-    ) -> None:
-        supplying = self._supplying
-        supplied = supplying.at_the_seam(data) if supplying else None
-        with names.hidden():
-            from .._core.inputs import as_labels
-            from .._core.isolation import undisturbed
-            from .._pipeline.run import run
-            from . import matrices, stale
-            from .publishing import publish
-
-            with undisturbed():
-                if supplied:
-                    ours, context = supplied.data, supplied.context
-                    done = run(ours, self._settings, context, warnings=supplied.warnings)
-                else:
-                    done = run(data, self._settings)
-                matrices.require_same_rows(done.result.guarantee, done.true_labels)
-
-        # The host's own sets and labels: the run's may have come from elsewhere.
-        own = matrices.own_sets(data)
-        labels = None if data.true_labels is None else as_labels(data.true_labels, own.shape)
-        change = stale.Change(own, done.result.after, labels)
-        matrices.overwrite(data, change.before, change.after)
-        if not matrices.holds(seam.read(call) or data, change.after):
-            raise ClspError(
-                f"The adapter {repo.adapter.name} hands over a copy of the host's candidates, so "
-                "training would not see the pruning. Its `read` must return the host's own "
-                "matrices."
-            )
-        mended = stale.mend(change, call, repo.root, repo.adapter.unread)
-        warnings = (
-            *done.result.warnings,
-            *matrices.about_corrections(done.result.corrections, done.true_labels),
-            *stale.about_mended(mended, repo.adapter.name),
-        )
-        done = replace(done, result=replace(done.result, warnings=warnings))
-
-        with names.hidden(), undisturbed():
-            repairs = [repair.name for repair in self._repairs if repair.in_effect()]
-            facts = {"repairs": repairs, "mended": mended, "data": supplied and supplied.facts}
-            record, lines = publish(self._ledger, done, repo, facts)
-        for line in [*(supplying.notes if supplying and lines else ()), *lines]:
-            say(line)
-        if supplying and self._settings.data:
-            self._guard.also_check(supplying.watch_training(own.shape[1]))
-        self._guard.expect(Pruning(change, record, seam, call))
+        if self._supplying and self._settings.data and "torch" in sys.modules:
+            self._guard.also_check(self._supplying.watch_training(pruning.change.after.shape[1]))
+        self._guard.expect(pruning)
+        compared.mark_training(pruning.record)
         if self._settings.seed is not None:
-            seeding.seed_training(self._settings.seed)
+            seeding.seed_training(self._settings.seed, len(handover.changes) - 1)
+        return call
 
 
 def _is_importing_main() -> bool:

@@ -30,7 +30,8 @@ def full_command(words: list[str]) -> list[str]:
 def launch(words: list[str], options: dict[str, Any]) -> int:
     command = full_command(words)
     settings = to_settings(options)
-    local.load(folders := detection.search_folders(command), settings.adapter)
+    local.load(detection.own_folders(command), settings.adapter)
+    folders = detection.search_folders(command)
     check_settings(settings)
     wants_help = asks_for_help(command)
     is_script = command[0] == sys.executable and Path(command[1]).is_file() and not wants_help
@@ -38,7 +39,7 @@ def launch(words: list[str], options: dict[str, Any]) -> int:
         detection.refuse_unless_launcher(Path(command[1]), settings.adapter)
 
     ledger = Ledger.open(options)
-    status = wait_for(command, env=environment_for(ledger))
+    status, _ = wait_for(command, env=environment_for(ledger))
     return status if ledger.conclude(wants_help) else status or 1
 
 
@@ -48,13 +49,18 @@ def environment_for(ledger: Ledger) -> dict[str, str]:
     return os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))} | ledger.as_variable()
 
 
-def wait_for(command: list[str], **options: Any) -> int:
-    """Run a child and return its status as a shell would."""
-    child = subprocess.Popen(command, **options)
-    # The terminal sends Ctrl-C to the child too. A scheduler's SIGTERM comes only to us.
-    on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    on_terminate = signal.signal(signal.SIGTERM, lambda *_: child.terminate())
+def wait_for(command: list[str], **options: Any) -> tuple[int, bool]:
+    """Run a child. Gives its status as a shell would, and whether we were told to stop."""
+    child, signals = subprocess.Popen(command, **options), []
+
+    def note(number: int, _: Any) -> None:
+        signals.append(number)
+        # The terminal sends Ctrl-C to the child too. A scheduler's SIGTERM comes only to us.
+        if number == signal.SIGTERM:
+            child.terminate()
+
+    earlier = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
     status = child.wait()
-    signal.signal(signal.SIGINT, on_interrupt)
-    signal.signal(signal.SIGTERM, on_terminate)
-    return 128 - status if status < 0 else status
+    for number, handler in earlier.items():
+        signal.signal(number, handler)
+    return 128 - status if status < 0 else status, bool(signals)

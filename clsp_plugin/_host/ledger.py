@@ -10,13 +10,13 @@ import shutil
 import tempfile
 import time
 import uuid
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
 from .._core.errors import say
-from .._records.folders import RUNS, run_name, set_aside
+from .._records.folders import RUNS, folder_of_record, retire_record, run_name
+from . import stamps
 
 VARIABLE = "CLSP_ACTIVE_RUN"
 
@@ -36,6 +36,7 @@ class Ledger:
     jobs: list[str] = field(default_factory=list)
     """The scripts from the owner down to this process. A driver may start many."""
     loader_worker: bool = False
+    started: float = field(default_factory=time.time)
 
     @classmethod
     def open(cls, options: dict[str, Any]) -> "Ledger":
@@ -69,10 +70,10 @@ class Ledger:
         say(f"error: {reason}")
         raise SystemExit(1)
 
-    def record_of_job(self) -> Path | None:
-        """The latest, if any process of this job has pruned."""
+    def records_of_job(self) -> list[Path]:
+        """Of what any process of this job has pruned, the latest last."""
         records = [event["record"] for event in self.events("pruned") if event["jobs"] == self.jobs]
-        return Path(records[-1]) if records else None
+        return [*map(Path, dict.fromkeys(records))]
 
     def _verdict(self) -> str | None:
         """Why this command must not look like a success, if it must not."""
@@ -92,17 +93,13 @@ class Ledger:
         reason = None if wants_help else self._verdict()
         if reason:
             say(f"error: this run was asked to prune and failed. {reason}")
-            if not self.events("pruned"):
-                self._retire_old_record()
+            if not self.events("pruned") and (out := self.options.get("out")):
+                replayed = self.options.get("candidates")
+                retire_record(Path(out), [folder_of_record(Path(replayed))] if replayed else [])
+        for event in self.events("wrote"):
+            stamps.note_as_pruned(Path(event["text"]))
         shutil.rmtree(self.folder, ignore_errors=True)
         return not reason
-
-    def _retire_old_record(self) -> None:
-        """It would pass for this run's. It stays if the run was to replay it."""
-        out, source = self.options.get("out"), self.options.get("candidates")
-        if out and not (source and Path(source).is_relative_to(out)):
-            with suppress(OSError):
-                set_aside(Path(out))
 
 
 def asks_for_help(arguments: list[str]) -> bool:

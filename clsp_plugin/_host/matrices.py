@@ -1,19 +1,74 @@
 """Write pruned sets into the matrices that an adapter names."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._core.errors import ClspError, name_rows
 from .._core.inputs import UNKNOWN, Floats, Ints, as_sets, to_numpy
+from .._core.keys import digest
 from .._core.sets import Sets, row_blocks
 from .._core.verified import Verified
 from .._plugins.adapter import TrainingSet
 from .holders import MISFITS, Holder, readings
+from .memory import span_of
 
 _SAMPLE = 200
+
+
+def narrowed(data: TrainingSet) -> TrainingSet:
+    """The training rows alone. The matrices that have all rows become their larger copies."""
+    if data.rows is None:
+        return data
+    rows = _row_numbers(data.rows)
+    rows = rows[np.sort(np.unique(rows, return_index=True)[1])]  # a sampler may repeat some
+
+    def take(value: Any) -> Any:
+        if value is None or hasattr(value, "shape"):
+            return value if value is None else getattr(value, "iloc", value)[rows]
+        return [value[row] for row in rows.tolist()]
+
+    return replace(
+        data,
+        candidates=take(data.candidates),
+        copies=[(matrix, rows) for matrix in (data.candidates, *data.copies)],
+        images=take(data.images),
+        features=take(data.features),
+        true_labels=take(data.true_labels),
+        rows=None,
+    )
+
+
+def _row_numbers(given: Any) -> Ints:
+    rows = to_numpy(given)
+    return np.flatnonzero(rows) if rows.dtype == bool else rows
+
+
+def all_of(data: TrainingSet) -> list[Any]:
+    return [one[0] if isinstance(one, tuple) else one for one in (data.candidates, *data.copies)]
+
+
+def _larger(data: TrainingSet) -> list[tuple[Any, Ints]]:
+    pairs = [(one[0], _row_numbers(one[1])) for one in data.copies if isinstance(one, tuple)]
+    return [(one, rows) for one, rows in pairs if len(rows) not in _lengths(one)]
+
+
+def _lengths(matrix: Any) -> Any:
+    return matrix.shape if hasattr(matrix, "shape") else [len(matrix)]
+
+
+def larger_ones(data: TrainingSet) -> list[Any]:
+    """The copies that also hold rows which are not trained on."""
+    return [matrix for matrix, _ in _larger(data)]
+
+
+def identity(data: TrainingSet) -> tuple[Any, bytes]:
+    """Equal for the same rows of the same matrix."""
+    matrix, rows = next(iter(_larger(data)), (data.candidates, np.arange(0)))
+    return span_of(matrix) or id(matrix), digest(rows)
 
 
 def _holders(data: TrainingSet, sets: Sets) -> Iterator[tuple[Holder, Ints]]:
@@ -28,8 +83,7 @@ def _holders(data: TrainingSet, sets: Sets) -> Iterator[tuple[Holder, Ints]]:
 
     for entry in (data.candidates, *data.copies):
         value, rows = entry if isinstance(entry, tuple) else (entry, np.arange(len(sets)))
-        rows = to_numpy(rows)
-        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        rows = _row_numbers(rows)
         found = [
             holder
             for holder in readings(value, *sets.shape)
@@ -143,3 +197,34 @@ def stays_within(data: TrainingSet, sets: Sets) -> bool:
             if any(((held > 0) & ~own).any() for held, own in _blocks(holder, rows, sets)):
                 return False
     return True
+
+
+class Loans:
+    """The rows that were pruned inside a larger matrix. The next fold needs them as they were."""
+
+    def __init__(self) -> None:
+        self._loans: dict[Any, tuple[Holder, Ints, Floats]] = {}
+        """By matrix: some rows, and the values that they do not have at the moment."""
+
+    def take(self, data: TrainingSet, sets: Sets) -> None:
+        """Before `data` is overwritten."""
+        for matrix, (holder, rows) in zip(all_of(data), _holders(data, sets), strict=True):
+            if holder.rows > len(sets):
+                self._loans[span_of(matrix) or id(matrix)] = holder, rows, holder.read(rows)
+
+    @contextmanager
+    def returned(self) -> Iterator[None]:
+        """Around a seam. Afterwards they are pruned again, unless a new fold has taken over."""
+        paused = {key: _swapped(*loan) for key, loan in self._loans.items()}
+        self._loans = {}
+        try:
+            yield
+        finally:
+            self._loans |= {k: _swapped(*one) for k, one in paused.items() if k not in self._loans}
+
+
+def _swapped(holder: Holder, rows: Ints, values: Floats) -> tuple[Holder, Ints, Floats]:
+    held = holder.read(rows)
+    differ = (held != values).any(axis=1)
+    holder.write(rows[differ], values[differ])
+    return holder, rows, held

@@ -43,8 +43,8 @@ class Place(NamedTuple):
             place = place.parent
 
 
-def is_repo_file(file: Any, root: Path) -> bool:
-    return isinstance(file, str) and _lies_in(file, root)
+def is_repo_file(file: Any, root: Path | None) -> bool:
+    return isinstance(file, str) and root is not None and _lies_in(file, root)
 
 
 @functools.cache
@@ -88,10 +88,11 @@ def of_script(root: Path) -> list[Place]:
     ]
 
 
-def walk(starts: Iterable[Place], root: Path, *, repeats: bool = False) -> Iterator[Place]:
+def walk(starts: Iterable[Place], root: Path | None, *, repeats: bool = False) -> Iterator[Place]:
     """Each object by its shortest path. With `repeats`, also by its other names.
 
-    It calls no property and no method of the script's.
+    It calls no property and no method of the script's. It enters the functions and classes that
+    are defined below `root`.
     """
     queue = deque(starts)
     seen: dict[int, Any] = {}  # with the object, so that no other gets its id
@@ -111,7 +112,7 @@ def walk(starts: Iterable[Place], root: Path, *, repeats: bool = False) -> Itera
             )
 
 
-def _children(value: Any, root: Path) -> Iterator[tuple[str, str, Any]]:
+def _children(value: Any, root: Path | None) -> Iterator[tuple[str, str, Any]]:
     kind = type(value)  # not isinstance, which asks a lazy proxy for its class
     if issubclass(kind, dict):
         for key, item in _some(dict.items(value), dict.__len__(value)):

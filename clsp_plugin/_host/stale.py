@@ -13,10 +13,12 @@ from .._core.errors import ClspError
 from .._core.inputs import Floats, Ints, Mask
 from .._core.sets import Sets, row_blocks
 from .._plugins.adapter import Call
-from . import reach
+from . import memory, reach
 from .holders import MISFITS, Holder, readings
 from .matrices import changed_rows, is_exactly, sums_to_one, write_rows
 from .reach import Place
+from .sightings import codes_of, contains
+from .steps import Step
 
 _SAMPLED_ROWS, _SAMPLED_CELLS = 500, 200_000
 # Scripts add tiny constants, so as not to take the log of zero.
@@ -101,35 +103,20 @@ class Change:
 
     def _has_every_old_set(self, holder: Holder, sample: Mask) -> bool:
         old, new = self._codes_before_and_after
-        if np.isin(self._codes(sample), old).mean() < len(old) / holder.rows / 4:
+        if np.isin(codes_of(sample), old).mean() < len(old) / holder.rows / 4:
             return False
         blocks = row_blocks(holder.rows, sample.shape[1])
-        held = np.concatenate([self._codes(holder.read(np.r_[b]) > 0) for b in blocks])
+        held = np.concatenate([codes_of(holder.read(np.r_[b]) > 0) for b in blocks])
         # So many rows that both would be among them say nothing.
-        return _contains(held, old) and not _contains(held, new)
+        return contains(held, old) and not contains(held, new)
 
     @cached_property
-    def _class_codes(self) -> Floats:
-        """Whole numbers, whose sum tells one set from another."""
-        return np.random.default_rng(0).integers(2**36, size=self.before.shape[1]).astype(float)
-
-    def _codes(self, sets: Mask) -> Floats:
-        return sets @ self._class_codes
-
-    @cached_property
-    def _codes_before_and_after(self) -> list[Any]:
-        both = self.before, self.after
-        return [np.bincount(s.rows, self._class_codes[s.labels], len(s)) for s in both]
+    def _codes_before_and_after(self) -> tuple[Floats, Floats]:
+        return codes_of(self.before), codes_of(self.after)
 
 
 def _spread(rows: Ints, count: int) -> Ints:
     return rows[:: max(len(rows) // count, 1)]
-
-
-def _contains(many: Floats, some: Floats) -> bool:
-    """Counting repeats."""
-    many, (codes, counts) = np.sort(many), np.unique(some, return_counts=True)
-    return bool((many.searchsorted(codes, "right") - many.searchsorted(codes) >= counts).all())
 
 
 def mend(change: Change, call: Call, root: Path, unread: Collection[str]) -> list[str]:
@@ -137,7 +124,10 @@ def mend(change: Change, call: Call, root: Path, unread: Collection[str]) -> lis
     places = list(reach.walk([*reach.of_call(call), *reach.of_script(root)], root))
     _require_no_workers(change, places, root)
     rows, mended = np.arange(len(change.before)), []
-    for place, holder, kind in change.stale_among(places, unread):
+    copies = [one.place for one in change.stale_among(places, unread) if one.kind is Kind.COPY]
+    copies = [*{id(p.value): p for p in copies if not memory.is_mapped(p.value)}.values()]
+    memory.unshare([place.value for place in copies], places)
+    for place, holder, kind in change.stale_among(copies, unread):
         with suppress(*MISFITS):
             if kind is Kind.COPY and holder.is_writable and is_exactly(holder, rows, change.before):
                 normalized = sums_to_one(holder, rows, otherwise=False)
@@ -166,10 +156,12 @@ def about_mended(mended: list[str], adapter: str) -> list[str]:
     ]
 
 
-def feeds_training(place: Place) -> bool:
-    """Whether it belongs to a data set, a model or a loss."""
+def feeds(place: Place, call: Call | None, step: Step) -> bool:
+    """Whether it belongs to a data set, a model or a loss that the seam or the step has."""
     names = {kind.__name__ for owner in place.owners() for kind in type(owner).__mro__}
-    return bool(names & {"Dataset", "DataLoader", "Module"})
+    starts = [Place("", step.dataset), *(reach.of_call(call, with_variables=False) if call else ())]
+    is_near = any(one.value is place.value for one in reach.walk(starts, None))
+    return is_near and bool(names & {"Dataset", "DataLoader", "Module"})
 
 
 def advice(stale: Stale, call: Call | None, root: Path) -> str:

@@ -29,21 +29,26 @@ def start() -> None:
     if _started or _is_our_command():
         return
     _started = True
-    # Python would print an exception from here and then run the script, unpruned.
+    try:
+        _activate()
+    except BaseException:  # Python would print it, and then run the script unpruned
+        sys.excepthook(*sys.exc_info())
+        sys.stderr.write(
+            "clsp: error: Cannot start, for the reason above. Reinstall clsp-plugin.\n"
+        )
+        exit_now(2)
+
+
+def _activate() -> None:
     from .._core.errors import ClspError, say
+    from .activation import activate
 
     try:
-        from .activation import activate
-
         activate()
     except SystemExit:  # --clsp-help
         exit_now(0)
     except ClspError as error:
         say(f"error: {error}")
-        exit_now(2)
-    except BaseException:
-        sys.excepthook(*sys.exc_info())
-        say("error: cannot start, for the reason above. Reinstall clsp-plugin if it persists.")
         exit_now(2)
 
 

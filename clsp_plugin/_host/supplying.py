@@ -19,7 +19,8 @@ from .._core.errors import ClspError
 from .._core.options import Settings
 from .._plugins.adapter import Adapter, TrainingSet
 from .._plugins.other_data import Detour, OtherData, Request
-from . import literals, readers
+from .._supply.names import SourceName
+from . import literals, patching, reach, readers
 from .detection import Repo
 from .ledger import Ledger
 from .model_outputs import ModelOutputs
@@ -27,13 +28,21 @@ from .names import RepoNames
 
 if TYPE_CHECKING:
     from .._supply.supply import Supplied, Supply
+    from .vector_files import VectorFiles
 
 
 def require_support(adapter: Adapter, settings: Settings) -> None:
-    if settings.data and adapter.other_data is None:
+    """Only reading a file tells whether it has feature vectors, which any adapter may take."""
+    if settings.data and not SourceName.parse(settings.data).path.is_file():
+        _require_other_data(adapter)
+
+
+def _require_other_data(adapter: Adapter) -> None:
+    if adapter.other_data is None:
         raise ClspError(
-            f"The repo of the adapter {adapter.name} cannot take --clsp-data: the adapter has no "
-            "`other_data` that says where its class count lives. Add one in a local adapter."
+            f"The repo of the adapter {adapter.name} cannot take --clsp-data with images: the "
+            "adapter has no `other_data` that says where its class count lives. Add one in a "
+            "local adapter."
         )
 
 
@@ -51,6 +60,8 @@ class Supplying:
         if self._settings.data:
             self._set_counts()
             wrapt.register_post_import_hook(self._forbid_downloads, "torchvision.datasets.utils")
+            wrapt.register_post_import_hook(self._serve_vectors("loadmat"), "scipy.io")
+            wrapt.register_post_import_hook(self._serve_vectors("load"), "numpy")
         for reader in (*readers.TORCHVISION, *declared.readers):
             self._once_defined(f"{reader}.__init__", self._feed)
         for detour in declared.detours:
@@ -58,7 +69,7 @@ class Supplying:
 
     def at_the_seam(self, data: TrainingSet) -> Supplied:
         with self._own_work():
-            return self._supply.at_the_seam(data)
+            return (self._vector_files or self._supply).at_the_seam(data)
 
     def watch_training(self, classes: int) -> Callable[[], str | None]:
         """Gives the check for the first backward pass, which says what is wrong."""
@@ -67,8 +78,10 @@ class Supplying:
             "The script did not load its test data through a reader that we know, so it would "
             "score on its own. Add that class to the `readers` of the adapter's `other_data`."
         )
+        splits_itself = bool(self._vector_files)
         return lambda: (
-            outputs.fault(classes) or (None if self._has_served_test_data else own_test_set)
+            outputs.fault(classes)
+            or (None if splits_itself or self._has_served_test_data else own_test_set)
         )
 
     @functools.cached_property
@@ -76,6 +89,8 @@ class Supplying:
         with self._own_work():
             from .._supply.supply import Supply
 
+            if self._settings.data:
+                _require_other_data(self._repo.adapter)
             supply = Supply(self._settings)
             if (supply.classes or sys.maxsize) < (least := self._declared.least_classes):
                 raise ClspError(
@@ -83,6 +98,33 @@ class Supplying:
                     f"{', for its top-5 accuracy' * (least == 5)}. Choose another repo."
                 )
             return supply
+
+    @functools.cached_property
+    def _vector_files(self) -> VectorFiles | None:
+        """None unless --clsp-data has feature vectors and no images."""
+        if not self._settings.data or "_supply" in vars(self):
+            return None
+        with self._own_work():
+            from .._supply.vectors import read_vectors
+            from .vector_files import VectorFiles
+
+            if data := read_vectors(self._settings):
+                return VectorFiles(data)
+            _require_other_data(self._repo.adapter)
+            return None
+
+    def _serve_vectors(self, function: str) -> Callable[[ModuleType], Any]:
+        def load(real: Any, _: Any, args: Any, kwargs: Any) -> Any:
+            caller, name = patching.caller_of(inspect.currentframe()), next(iter(args), None)
+            file = caller.f_code.co_filename if caller and not self._is_busy else None
+            is_data = isinstance(name, str | Path) and (
+                function == "loadmat" or (Path(name).suffix == ".npz" and Path(name).exists())
+            )
+            if is_data and reach.is_repo_file(file, self._repo.root) and self._vector_files:
+                return self._vector_files.instead_of(name, lambda: real(*args, **kwargs))
+            return real(*args, **kwargs)
+
+        return lambda module: wrapt.wrap_function_wrapper(module, function, load)
 
     @contextmanager
     def _own_work(self) -> Iterator[None]:
@@ -104,12 +146,10 @@ class Supplying:
         name, _, path = target.partition(":")
 
         def hook(module: ModuleType) -> None:
-            file = Path(module.__file__ or "").resolve()
-            if name.startswith("torchvision.") or file.is_relative_to(self._repo.root):
-                with suppress(AttributeError):
-                    change(*wrapt.resolve_path(module, path))
+            with suppress(AttributeError):
+                change(*wrapt.resolve_path(module, path))
 
-        wrapt.register_post_import_hook(hook, name)
+        patching.when_imported(name, self._repo.root, hook)
 
     def _set_counts(self) -> None:
         variables = defaultdict(list)

@@ -1,8 +1,11 @@
 """Pruning as one call in the user's own script."""
 
+import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Literal, overload
 
 from .._core.declaration import Door
@@ -13,6 +16,8 @@ from .._core.options import to_settings
 from .._core.result import PruneResult
 from .._plugins.adapter import TrainingSet
 from .._plugins.dataset import Context
+from .._records.folders import retire_record
+from . import columns
 from .examples import examples_in
 from .labels import read_labels
 from .preflight import check_settings
@@ -45,16 +50,24 @@ def prune_dataset(
     Args:
         data: a torch Dataset whose items are, or start with, an image, a text or a feature
             vector; or images as an array or a list of arrays, PIL images or paths; or a list of
-            texts; or (n, d) features.
-        candidates, layout, first_label: as for `prune`.
-        true_labels: only for the printed alpha.
+            texts; or (n, d) features; or a Hugging Face data set, or a column of one.
+        candidates, layout, first_label: as for `prune`. With a Hugging Face data set, the
+            candidates may also be a column, or its name.
+        true_labels: only for the printed alpha. They too may be a column, or its name.
         class_names: for `zero_shot`, messages, the record, and a table of verified rows.
         return_result: return a `PruneResult` instead of the array.
         options: the flags by name, such as `method`, `extractor`, `verified` and `out`.
     """
-    settings = to_settings(options, Door.PRUNE_DATASET)
-    check_settings(settings)
-    with undisturbed():
+    with _no_old_record_after_a_failure(options), undisturbed():
+        settings = to_settings(options, Door.PRUNE_DATASET)
+        check_settings(settings)
+        if class_names is None:
+            class_names = columns.class_names_of(data, candidates, true_labels)
+        data, candidates, true_labels = (
+            columns.examples_of(data, candidates, true_labels),
+            columns.values_of(data, candidates),
+            columns.values_of(data, true_labels),
+        )
         images, texts, features = examples_in(data)
         labels = read_labels(
             candidates, data, settings, layout=layout, first_label=first_label, classes=class_names
@@ -83,3 +96,15 @@ def prune_dataset(
         warnings.warn(message, ClspWarning, stacklevel=2)
     result = replace(labels.named(done.result), warnings=tuple(summary["warnings"]))
     return result if return_result else result.candidates
+
+
+@contextmanager
+def _no_old_record_after_a_failure(options: dict[str, Any]) -> Iterator[None]:
+    """It would pass for the record of this call."""
+    try:
+        yield
+    except BaseException:
+        paths = {k: Path(v) for k, v in options.items() if isinstance(v, str | os.PathLike)}
+        if out := paths.pop("out", None):
+            retire_record(out, paths.values())
+        raise

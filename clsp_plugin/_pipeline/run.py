@@ -16,6 +16,7 @@ from .._plugins.steps import StepOutcome, run_step
 from .._rules.presets import paper_setting
 from .assessment import assess, ceiling
 from .corrections import about_the_input, with_corrections
+from .mixups import require_candidates
 from .saved_sets import saved_generator, saved_sets
 
 
@@ -69,6 +70,8 @@ def run(
         dataset, notes = dataset.with_sets(Sets.of(saved)), notes + about_the_match
 
     outcomes: list[StepOutcome] = []
+    if settings.method != "none":
+        require_candidates(dataset, labels)
     if settings.prunes:
         result, outcomes = _prune(dataset, steps or installed().steps_of(settings.plugins))
         notes += dataset.corrections[1]

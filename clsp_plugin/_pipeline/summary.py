@@ -134,6 +134,9 @@ def _about_the_outcome(run: Run, alpha: float) -> list[str]:
 def _about_the_data(summary: dict[str, Any]) -> list[str]:
     if not (data := summary["data"]):
         return []
+    if data["fitted_to"] is None:
+        rows = f"{data['training_rows']} feature vectors, which the script splits"
+        return [*data["read_as"], f"data {data['name']}: {summary['classes']} classes, {rows}"]
     return [
         *data["read_as"],
         f"data {data['name']}: {summary['classes']} classes, {data['training_rows']} training "

@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, Literal
 
+from .._core.errors import ClspError
 from .other_data import OtherData
 
 
@@ -32,32 +33,44 @@ class TrainingSet:
     """With `dataset`, selects the k and tau of `paper_setting`."""
     device: Any = None
     """Where the script will train, for one that does not call torch.cuda.set_device."""
+    rows: Any = None
+    """For a script that splits by row numbers: those that it trains on. All of the above then
+    hold the whole data, and only these rows take part in the pruning."""
 
 
 @dataclass(frozen=True, eq=False)
 class Call:
-    """A finished call of the wrapped function."""
+    """A call of the wrapped function."""
 
     function: str
     """The seam's target, as in "utils.cifar10:load_cifar10"."""
     arguments: Mapping[str, Any]
     """By parameter name, defaults included."""
     result: Any
+    """None for a seam that comes before its function."""
     variables: Mapping[str, Any] = field(default_factory=dict)
     """The caller's local and global variables, for a function that never sees the images."""
+    line: str = ""
+    """The caller's line of code, for a function that is called for the test rows too."""
 
 
 @dataclass(frozen=True)
 class Seam:
-    """A function of the host after which the candidate sets exist and nothing has used them."""
+    """A function of the host at which the training sets exist and nothing has used them."""
 
     target: str
-    """"module:function" or "module:Class.method", in the repo. The script itself is
+    """"module:function" or "module:Class.method", in the repo or in torch. The script itself is
     "__main__", or goes by its file's name."""
     read: Callable[[Call], TrainingSet | None]
-    """Finds the training rows after a call. None leaves that call alone, as for a test split."""
+    """Finds the training rows of a call. None leaves that call alone, as for a test split."""
     parameters: str | None = None
     """The function's parameter names, comma-separated. Any other signature stops the run."""
+    when: Literal["after", "before"] = field(default="after", kw_only=True)
+    """"before" prunes the function's arguments and then calls it, as for `fit(x, sets)`."""
+
+    def __post_init__(self) -> None:
+        if self.when not in ("after", "before"):
+            raise ClspError(f'A seam\'s `when` must be "after" or "before", got {self.when!r}.')
 
     @property
     def module(self) -> str:
@@ -95,7 +108,8 @@ class Outputs:
     option: str | None = None
     """The script's option for its output folder."""
     folder: str | None = None
-    """For a script without such an option: the fixed folder that it writes to."""
+    """For a script without such an option: the fixed folder that it writes to. Either keeps
+    a pruned run's results apart from an unpruned one's."""
 
 
 @dataclass(frozen=True, kw_only=True)

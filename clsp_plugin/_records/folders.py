@@ -5,11 +5,11 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from .._core.errors import say
+from .._core.errors import ClspError, say
 
 SUMMARY = "summary.json"
 CANDIDATES = "candidates.npz"
@@ -56,6 +56,15 @@ def set_aside(folder: Path, output: str | None = None) -> None:
     if record_files(folder, output):
         with _locked(folder):
             _move_to_earlier(folder, output)
+
+
+def retire_record(folder: Path, inputs: Iterable[Path]) -> None:
+    """After a failed run, whose record the old one would pass for. It stays if it was an input."""
+    with suppress(OSError):
+        parts = folder.glob("[0-9]*/")  # the records of further trainings
+        own = {path.resolve() for path in (folder, *record_files(folder), *parts)}
+        if not own & {path.resolve() for path in inputs}:
+            set_aside(folder)
 
 
 @contextmanager
@@ -108,3 +117,9 @@ def _locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def require_ours(file: Path, sign: str) -> None:
+    """Before replacing `file`: if it exists, it must have the text that all ours of its kind do."""
+    if file.exists() and not (file.is_file() and sign.encode() in file.read_bytes()):
+        raise ClspError(f"{file} exists, and this command did not write it. Choose another --out.")

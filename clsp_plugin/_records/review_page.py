@@ -11,6 +11,9 @@ from typing import Any
 from .._core.files import atomic_write
 from .._core.verified import NONE_OF_THEM
 from .._formats.text import defused, fold
+from .folders import require_ours
+
+_TITLE = "<title>Check the labels</title>"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +38,8 @@ def as_url(jpeg: bytes | None) -> str | None:
 
 
 def write_page(path: Path, page: Page) -> None:
+    require_ours(path, _TITLE)
+
     def safe(cells: list[Any]) -> list[str]:
         return [defused(str(cell)) for cell in cells]
 

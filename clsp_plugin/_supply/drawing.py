@@ -1,11 +1,13 @@
 """Draw the sets of --clsp-sets. Each image has a seed of its own, so row order does not matter."""
 
+from collections.abc import Callable
+
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from .. import generators
 from .._core.errors import ClspError
-from .._core.inputs import Floats, Ints, Mask
+from .._core.inputs import UNKNOWN, Floats, Ints, Mask
 from .._core.keys import digest
 from .._core.sets_spec import SetsSpec
 from .fitting import fitted
@@ -28,19 +30,43 @@ _CIFAR100_SUPERCLASSES = (
 def cut_tail(examples: SourceExamples, spec: SetsSpec, seed: int) -> SourceExamples:
     if not spec.imbalance:
         return examples
-    seeds = _seeds(examples, seed, "tail")
+    seeds = _seeds(examples.labels, examples.images.keys, seed, "tail")
     return examples.take(generators.long_tailed(examples.labels, spec.imbalance, seed=seeds))
 
 
 def draw_sets(examples: SourceExamples, spec: SetsSpec, seed: int, dataset: str | None) -> Mask:
-    labels, classes = examples.labels, len(examples.classes.names)
-    seeds, rate = _seeds(examples, seed, "sets"), spec.rate or 0
+    def glance() -> Floats:
+        return fitted(examples.images, _GLANCE).reshape(len(examples), -1) / 255
+
+    classes = len(examples.classes.names)
+    return _draw(examples.labels, classes, examples.images.keys, glance, spec, seed, dataset)
+
+
+def draw_for_vectors(
+    features: Floats, labels: Ints, classes: int, spec: SetsSpec, seed: int
+) -> Mask:
+    if spec.imbalance:
+        raise ClspError("A long tail would also cut the script's test rows. Leave it out of sets.")
+    return _draw(labels, classes, [*map(digest, features)], lambda: features, spec, seed, None)
+
+
+def _draw(
+    labels: Ints,
+    classes: int,
+    keys: list[bytes],
+    glance: Callable[[], Floats],
+    spec: SetsSpec,
+    seed: int,
+    dataset: str | None,
+) -> Mask:
+    seeds, rate = _seeds(labels, keys, seed, "sets"), spec.rate or 0
     if spec.generator == "uniform":
         return generators.uniform(labels, rate, classes=classes, seed=seeds)
     if spec.generator == "label-dependent":
         return generators.label_dependent(labels, classes=classes, seed=seeds)
     if spec.generator == "instance-dependent":
-        return generators.instance_dependent(labels, _mistakes(examples), spec.rate, seed=seeds)
+        mistakes = _mistakes(glance(), labels, classes, keys)
+        return generators.instance_dependent(labels, mistakes, spec.rate, seed=seeds)
     if dataset != "cifar100" or classes != len(_CIFAR100_SUPERCLASSES):
         raise ClspError(
             "Hierarchical sets need superclasses, which we know only for cifar100. For other "
@@ -49,26 +75,24 @@ def draw_sets(examples: SourceExamples, spec: SetsSpec, seed: int, dataset: str 
     return generators.hierarchical(labels, _CIFAR100_SUPERCLASSES, rate, seed=seeds)
 
 
-def _seeds(examples: SourceExamples, seed: int, purpose: str) -> Ints:
-    if not examples.has_every_label:
+def _seeds(labels: Ints, keys: list[bytes], seed: int, purpose: str) -> Ints:
+    if (labels == UNKNOWN).any():
         raise ClspError(
             "--clsp-sets draws each set around a true label, and the training data lacks some. "
             "Leave the option out to train on the data's own sets."
         )
-    keys = b"".join(digest(key, seed, purpose)[:8] for key in examples.images.keys)
-    return np.frombuffer(keys, "<u8")
+    return np.frombuffer(b"".join(digest(key, seed, purpose)[:8] for key in keys), "<u8")
 
 
-def _mistakes(examples: SourceExamples) -> Floats:
-    """The softmax of a weak classifier. It shares nothing with the features that prune."""
+def _mistakes(seen: Floats, labels: Ints, classes: int, keys: list[bytes]) -> Floats:
+    """The softmax of a weak classifier. Of images, it does not see the features that prune."""
     from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-    seen = fitted(examples.images, _GLANCE).reshape(len(examples), -1) / 255
     # The same sums in the same order, in every repo.
-    order = sorted(range(len(seen)), key=examples.images.keys.__getitem__)
-    probabilities = np.zeros((len(seen), len(examples.classes.names)))
+    order = sorted(range(len(seen)), key=keys.__getitem__)
+    probabilities = np.zeros((len(seen), classes))
     with threadpool_limits(1):
         model = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=_SHRINKAGE)
-        model.fit(seen[order], examples.labels[order])
+        model.fit(seen[order], labels[order])
         probabilities[np.ix_(order, model.classes_)] = model.predict_proba(seen[order])
     return probabilities

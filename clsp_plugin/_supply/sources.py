@@ -8,8 +8,8 @@ import numpy as np
 
 from .. import datasets
 from .._core.errors import ClspError
+from .._core.files import cache_dir
 from .._core.inputs import UNKNOWN, Ints
-from .._core.keys import cache_dir
 from .._core.locks import taking_turns
 from .._core.sets import Sets
 from .._core.voters import Votes
@@ -18,6 +18,7 @@ from .._formats.classes import Classes
 from .._formats.labelled_arrays import read_labelled_arrays
 from .._formats.options import ReadOptions
 from .._formats.reading import read_source
+from .._formats.source import Source
 from .names import SourceName
 
 
@@ -92,13 +93,17 @@ def _below(file: Path, folder: Path) -> str:
     return str(file.relative_to(folder) if file.is_relative_to(folder) else file)
 
 
-def _from_file(name: SourceName) -> SourceExamples:
+def read_file(name: SourceName) -> Source:
     options = ReadOptions(**name.options)
     try:
-        source = read_labelled_arrays(name.path, options) or read_source(name.path, options)
+        return read_labelled_arrays(name.path, options) or read_source(name.path, options)
     except ClspError as error:
         where = f' Options go inside the source, as in "{name.path.name} --layout sets".'
         raise ClspError(f"{error}{where * (' --' in str(error))}") from error
+
+
+def _from_file(name: SourceName) -> SourceExamples:
+    source = read_file(name)
     if source.images is None:
         raise ClspError(
             f"Found no images for {name.path}, and the script's model takes images. Name their "

@@ -18,6 +18,12 @@ _COLUMNS = (
     "data sets method folder arm last_epochs seeds diverged accuracy deviation gain gain_low "
     "gain_high gap_closed published"
 )
+# What each file holds whatever its figures are, and a file of the user's does not.
+SIGNS = {
+    "table.md": LEGEND[-60:],
+    "table.tex": LEGEND[-60:],
+    "table.csv": _COLUMNS.replace(" ", ","),
+}
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[a4paper,landscape,margin=1cm]{geometry}
 \usepackage{booktabs,longtable}

@@ -66,7 +66,7 @@ def _comparisons(folder: Path) -> Iterator[Path]:
 def _fit(one: Entry, other: Entry) -> bool:
     """No training is in both, and none read other files."""
     for a, b in itertools.product(one.trials, other.trials):
-        ours, theirs = a.inputs or {}, b.inputs or {}
+        ours, theirs = ({**(t.inputs or {}), **(t.files or {})} for t in (a, b))
         differ = any(ours[name] != theirs[name] for name in ours.keys() & theirs.keys())
         if differ or (a.name, a.seed) == (b.name, b.seed):
             return False

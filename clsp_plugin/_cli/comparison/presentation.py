@@ -27,6 +27,8 @@ def table(trials: Sequence[Trial], last: int | None = None) -> str:
     for arm, smoothed in zip(arms, figures_of(trials, last or 1), strict=True):
         diverged = f" ({arm.diverged} more diverged)" * bool(arm.diverged)
         row = {"Method": arm.name, "Seeds": f"{len(arm.trials)}{diverged}"}
+        if any(trial.folds > 1 for trial in trials):
+            row["Folds"] = str(max((trial.folds for trial in arm.trials), default=""))
         for name in _reported(trials):
             row[_TITLES[name]] = mean_and_spread([t.curves[name][-1] for t in arm.trials])
         row["Test gain"] = _gain(arm)

@@ -10,9 +10,10 @@ from typing import Any
 from ..._core.errors import ClspError
 from ..._core.files import atomic_write
 from ..._core.keys import digest
+from ..._core.secrets import masked_command
 from ..._records.record import require_readable
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 PLAN = "plan.json"
 CURVES = ("test_accuracy", "train_accuracy", "loss")
 # With at most this many classes, even guessing scores well above 1%.
@@ -35,6 +36,12 @@ class Trial:
     """By option, a digest of the files that it names."""
     loss_was_finite: bool = True
 
+    # Nor has version 2 these.
+    files: dict[str, str | None] | None = None
+    """By path, a digest of each file of code or data that the script read."""
+    folds: int = 1
+    """The curves, and the summary's sizes and rates, are the means over these."""
+
     @property
     def name(self) -> str:
         return self.arm or self.method
@@ -56,7 +63,7 @@ def read_plan(folder: Path) -> dict[str, Any]:
     if not (isinstance(plan, dict) and {"command", "options"} <= plan.keys()):
         raise ClspError(f"{folder / PLAN} is not the plan of a comparison.")
     require_readable(folder / PLAN, plan.get("format_version", 0), FORMAT_VERSION)
-    return plan
+    return plan | {"command": masked_command(plan["command"])}  # before version 3 it was not
 
 
 def read_trials(folder: Path) -> list[Trial]:

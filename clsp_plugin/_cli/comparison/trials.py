@@ -6,16 +6,19 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
 from ..._core.errors import ClspError, say
 from ..._core.files import read_array, read_arrays
 from ..._core.keys import digest
-from ..._host import divergence
+from ..._core.secrets import masked, masked_command
+from ..._host import compared, detection
 from ..._host.flags import to_flags
 from ..._host.launching import wait_for
 from ..._pipeline.saved_sets import record_at
@@ -24,10 +27,13 @@ from ..._records.folders import CANDIDATES, SUMMARY
 from ..._records.record import Record, read_record, write_record
 from . import store
 from .arms import RECORD, Arm
-from .inputs import fingerprints
-from .store import CURVES, PLAN, Trial
+from .curves import read_curves, records_in
+from .inputs import changed_file, fingerprints, paths_of
+from .store import PLAN, Trial
 
+RESULTS = TABLE, PICTURE = "table.md", "curves.png"
 _ELSEWHERE = "Old and new runs cannot be averaged. Choose another --out"
+_AVERAGED = ("mean_size_before", "mean_size_after", "alpha", "beta")
 
 
 @dataclass(frozen=True)
@@ -40,14 +46,23 @@ class Comparison:
 
     def claim_folder(self, arms: Sequence[Arm], seeds: Sequence[int]) -> None:
         """Results of another command, or of other files, must not pass for this one's."""
-        plan = json.loads(json.dumps({"command": self.command, "options": self.options}))
+        command = masked_command(self.command)
+        plan = json.loads(json.dumps({"command": command, "options": self.options}))
         saved = store.read_plan(self.folder) if (self.folder / PLAN).exists() else plan
+        if saved is plan and (taken := [*filter(Path.exists, map(self.folder.joinpath, RESULTS))]):
+            raise ClspError(f"{taken[0]} exists, and is no comparison's. Choose another --out.")
         if any(saved[key] != plan[key] for key in plan):
             raise ClspError(f"{self.folder} holds another comparison. Choose another --out.")
         if any(arm.name == RECORD for arm in arms) and not self._record:
             raise ClspError(f"The arm {RECORD} needs a run's record as --candidates.")
         for trial in store.read_trials(self.folder):
             self._require_same_inputs(trial, next((a for a in arms if a.name == trial.name), None))
+            if trial.files is None:
+                say(
+                    f"warning: {trial.name}, seed {trial.seed} is from a release that did not note "
+                    "the script's files. If those have changed since, choose another --out."
+                )
+        self._require_same_files()
         plan |= {"arms": [arm.name for arm in arms], "seeds": list(seeds)}
         store.write_json(self.folder / PLAN, {"format_version": store.FORMAT_VERSION} | plan)
 
@@ -58,11 +73,6 @@ class Comparison:
                     f"The arms in {self.folder} started from the record's pruned sets, the "
                     f"baseline too. {_ELSEWHERE}."
                 )
-            if fingerprints(self.options):
-                say(
-                    f"warning: {trial.name}, seed {trial.seed} is from a release that did not note "
-                    "its input files. If those have changed since, choose another --out."
-                )
             return
         # An arm that is not run again still shares the table, and the files of all arms.
         now = self._inputs_of(arm or Arm(trial.method))
@@ -72,6 +82,15 @@ class Comparison:
                 raise ClspError(
                     f"What the option {name} names has changed since the training ({trial.name}, "
                     f"seed {trial.seed}). {_ELSEWHERE}, or put the old files back."
+                )
+
+    def _require_same_files(self, new: Sequence[Trial] = ()) -> None:
+        """The script, its data and settings, the adapter and the plugins."""
+        for trial in [*store.read_trials(self.folder), *new]:
+            if file := changed_file(trial.files or {}):
+                raise ClspError(
+                    f"{file} has changed since the training ({trial.name}, seed {trial.seed}) "
+                    f"read it. {_ELSEWHERE}, or put the old file back."
                 )
 
     def _inputs_of(self, arm: Arm) -> dict[str, str]:
@@ -91,26 +110,34 @@ class Comparison:
         for earlier in store.read_trials(self.folder):
             if earlier.name == arm.name and earlier.inputs:
                 self._require_same_inputs(earlier, arm)
-        inputs, text = self._inputs_of(arm), self._train(arm, seed, folder)
-        record = folder / "record"
-        if (record / "2").exists():
+        self._require_same_files()
+        inputs, own = self._inputs_of(arm), [*map(str, detection.own_folders(self.command))]
+        training = compared.Training(str(folder), time.time(), [*own, str(Path.cwd())])
+        named = {Path(w).resolve() for w in self.command[1:] if os.path.isfile(w)}  # noqa: PTH113
+        files = {str(file): compared.fingerprint(file) for file in named if file.suffix == ".sh"}
+        console, results = self._train(arm, seed, training)
+
+        records = records_in(console) or [folder / "record"]
+        if len([*folder.glob(f"record/**/{SUMMARY}")]) > len(set(records)):
             raise ClspError(
-                "The command trained on several different sets. Compare one training, with a "
-                "seed of its own if it has several ranks."
+                "The ranks of the script trained on different sets. Give it a seed of its own."
             )
-        summary = store.read_json(record / SUMMARY)
-        self._require_same_data(summary)
-        starting_sets = digest(read_array(record / CANDIDATES, "original")).hex()
+        summaries = [store.read_json(record / SUMMARY) for record in records]
+        self._require_same_data(summaries[0])
+        originals = [read_array(one / CANDIDATES, "original") for one in dict.fromkeys(records)]
         trial = Trial(
             arm.method,
             seed,
-            self._curves(text, folder, summary["classes"]),
-            summary,
-            "" if arm.name == RECORD else starting_sets,
+            read_curves(self.outputs, console, results, summaries[0]["classes"], folder),
+            _of_all_folds(summaries),
+            "" if arm.name == RECORD else digest(*originals).hex(),
             arm.name,
             inputs,
-            loss_was_finite=not (folder / "diverged").exists(),
+            loss_was_finite=not training.diverged,
+            files=files | _files_of(training, paths_of(arm.with_shared(self.options))),
+            folds=len(records),
         )
+        self._require_same_files([trial])
         store.write_trial(self.folder, trial)
         return trial
 
@@ -140,8 +167,9 @@ class Comparison:
         say(f"the arms start from the record's unpruned sets; the arm {RECORD} has its pruned ones")
         return folder
 
-    def _train(self, arm: Arm, seed: int, folder: Path) -> str:
-        """Everything that the script printed or wrote about its results."""
+    def _train(self, arm: Arm, seed: int, training: compared.Training) -> tuple[str, list[str]]:
+        """What the script printed, and what it wrote about its results."""
+        folder = Path(training.folder)
         host, log = folder / "host", folder / "console.log"
         host.mkdir()
         options = arm.with_shared(self.options) | {"seed": seed, "out": folder / "record"}
@@ -154,14 +182,23 @@ class Comparison:
         if self.outputs.folder:
             _mirror(Path.cwd(), host, leave_out=self.outputs.folder)
         with log.open("wb") as file:
-            status = wait_for(
+            status, was_stopped = wait_for(
                 command,
                 cwd=host if self.outputs.folder else None,
-                env=os.environ | {divergence.VARIABLE: str(folder / "diverged")},
+                env=os.environ | training.as_variable(),
                 stdout=file,
                 stderr=subprocess.STDOUT,
             )
-        text = log.read_text(errors="replace")
+        text = masked(log.read_text("utf-8", "replace"), self.command)
+        log.write_text(text, "utf-8")
+        if was_stopped or training.was_interrupted:
+            say(f"{arm.name}, seed {seed} was interrupted. Run the same command again to resume.")
+            raise KeyboardInterrupt
+        if clashes := training.notes("clashes"):
+            raise ClspError(
+                f"Another comparison wrote {next(iter(clashes))} while this training was using "
+                "it. Let that one finish, and run the same command again to resume."
+            )
         if status:
             ending = "\n".join(text.splitlines()[-15:])
             raise ClspError(
@@ -169,24 +206,25 @@ class Comparison:
                 f"command again to resume. The end of {log}:\n{ending}"
             )
         files = sorted(host.glob(self.outputs.files)) if self.outputs.files else []
-        return "\n".join([text, *(file.read_text(errors="replace") for file in files)])
+        return text, [file.read_text(errors="replace") for file in files]
 
-    def _curves(self, text: str, folder: Path, classes: int) -> dict[str, list[float]]:
-        curves = {
-            name: [float(number) for number in found]
-            for name in CURVES
-            if (pattern := getattr(self.outputs, name)) and (found := re.findall(pattern, text))
-        }
-        if "test_accuracy" not in curves:
-            raise ClspError(
-                f"The training in {folder} reported no test accuracy. Let it run until it does, "
-                f"in the form {self.outputs.test_accuracy!r}."
-            )
-        if not self.outputs.percent or store.are_fractions(curves, classes):
-            return store.in_percent(curves)
-        if max(curves["test_accuracy"]) <= 1:
-            say("warning: No accuracy is above 1. For fractions, the adapter needs percent=False.")
-        return curves
+
+def _of_all_folds(summaries: list[dict[str, Any]]) -> dict[str, Any]:
+    first = summaries[0]
+    means = {k: mean(one[k] for one in summaries) for k in _AVERAGED if first[k] is not None}
+    warnings = dict.fromkeys(text for one in summaries for text in one["warnings"])
+    return first | means | {"warnings": list(warnings)}
+
+
+def _files_of(training: compared.Training, of_options: dict[str, list[Path]]) -> dict[str, Any]:
+    """What it read and did not write. The files that options name are checked by option."""
+    others = [path.resolve() for paths in of_options.values() for path in paths]
+    written = training.notes("written")
+    return {
+        name: found
+        for name, found in training.notes("read").items()
+        if name not in written and not any(map(Path(name).is_relative_to, others))
+    }
 
 
 def _mirror(source: Path, target: Path, leave_out: str) -> None:

@@ -10,8 +10,10 @@ sys.path[:] = [entry for entry in sys.path if Path(entry) != Path(__file__).pare
 
 try:
     from clsp_plugin._host.startup import start
-except ImportError:
-    sys.stderr.write(f"clsp: error: clsp-plugin is not installed for {sys.executable}.\n")
+except BaseException as error:
+    sys.stderr.write(
+        f"clsp: error: clsp-plugin is not installed for {sys.executable} ({error!r}).\n"
+    )
     os._exit(2)
 start()
 

@@ -1,4 +1,4 @@
-"""Which of a script's objects look like candidate sets, and like their images and labels."""
+"""Which of a script's objects look like the images, features and labels of some sets."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -8,70 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from .._core.inputs import Floats, Ints, as_sets, to_numpy
+from .._core.inputs import Floats, Ints, to_numpy
 from .._core.keys import digest
 from .._core.sets import Sets
 from .._formats.image_folder import IMAGE_SUFFIXES
 from .._host import reach
 from .._host.holders import MISFITS, is_array
 from .._host.reach import Place
+from .._host.sightings import is_flat, length_of, sample_of
+from .._pipeline.mixups import avoid_the_labels
 
-_FEWEST_ROWS, _SAMPLE = 8, 200
-
-
-@dataclass(frozen=True, eq=False)
-class Sighting:
-    place: Place
-    sets: Sets
-    normalized: bool
-    key: bytes
-    """Equal for equal sets."""
-
-
-def _length(value: Any) -> int:
-    if is_array(value):
-        return value.shape[0] if len(value.shape) else 0
-    return len(value) if type(value) in (list, tuple) else 0
-
-
-def _sample(value: Any) -> Any:
-    return value[:: max(_length(value) // _SAMPLE, 1)]
-
-
-def as_sighting(place: Place) -> Sighting | None:
-    """Sets are rows of equal weights, which differ, and of which some have several."""
-    value = place.value
-    if _length(value) < _FEWEST_ROWS:
-        return None
-    with suppress(*MISFITS):
-        if is_array(value) and (len(value.shape) != 2 or value.shape[1] < 2):
-            return None
-        if not is_array(value) and not _is_flat(value[0]):
-            return None
-        some, normalized = _sample(value), False
-        if is_array(value) or (len(set(map(len, some))) == 1 and np.max(some) <= 1):
-            table = to_numpy(some).astype(float)
-            sizes = (table > 0).sum(axis=1, keepdims=True)
-            normalized = not np.isin(table, (-1, 0, 1)).all()
-            if normalized and not np.allclose(table * sizes, table > 0, atol=0.01):
-                return None
-            if np.mean(sizes == 0) > 0.1:
-                return None
-        elif any(len(set(row)) < len(row) for row in some):
-            return None
-        sets = as_sets(value, allow_empty=True)
-        rows_differ = (sets.per_class() % len(sets)).any()
-        if rows_differ and sets.sizes.max() > 1:
-            return Sighting(place, sets, normalized, digest(sets.rows, sets.labels))
-    return None
-
-
-def _is_flat(item: Any) -> bool:
-    if is_array(item):
-        return len(item.shape) == 1
-    return type(item) in (list, tuple, set) and all(
-        isinstance(x, int | float | np.number) for x in item
-    )
+_SAMPLE = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,11 +35,11 @@ class SeenExamples:
 
 def as_examples(place: Place, sets: Sets) -> SeenExamples | None:
     value = place.value
-    if _length(value) != len(sets):
+    if length_of(value) != len(sets):
         return None
     with suppress(*MISFITS):
         first, text = value[0], place.path
-        if type(first) in (list, tuple) and not _is_flat(first):  # as in ImageFolder's samples
+        if type(first) in (list, tuple) and not is_flat(first):  # as in ImageFolder's samples
             value, text = [row[0] for row in value[:_SAMPLE]], f"[row[0] for row in {text}]"
             first = value[0]
         if isinstance(first, str | os.PathLike):
@@ -127,14 +74,14 @@ def _as_pixels(place: Place, text: str, value: Any, key: bytes) -> SeenExamples 
     if not is_array(value):
         is_raw = min(float(to_numpy(image).min()) for image in value[:_SAMPLE]) >= 0
         return SeenExamples(place, "images", text, 0, key) if is_raw else None
-    some = to_numpy(_sample(value))
+    some = to_numpy(sample_of(value))
     if some.min() >= -1e-3:
         return SeenExamples(place, "images", text, int(some.dtype != np.uint8), key)
     return SeenExamples(place, "images", f"unnormalized({text})", 2, key)
 
 
 def _as_vectors(place: Place, text: str, sets: Sets, key: bytes) -> SeenExamples | None:
-    some = to_numpy(_sample(place.value)).astype(float)
+    some = to_numpy(sample_of(place.value)).astype(float)
     if some.shape[1] == sets.shape[1] and some.min() >= -1 and not _differ_within_rows(some):
         return None  # the sets again, or one-hot labels
     if some.shape[1] <= sets.shape[1] and len(np.unique(some)) <= sets.shape[1] + 1:
@@ -174,22 +121,33 @@ def _image_shape(vectors: Floats) -> tuple[int, ...] | None:
 
 def as_labels(place: Place, sets: Sets) -> Ints | None:
     """Class numbers or one-hot rows, which the sets hold far more often than by chance."""
+    if (labels := _as_classes(place, sets)) is None:
+        return None
+    rows = len(sets)
+    chance = float((sets.per_class() / rows)[labels].mean())
+    excess = sets.are_true(labels).sum() / rows - chance
+    is_clear = excess > max(3 * (chance * (1 - chance) / rows) ** 0.5, 0.2 * (1 - chance))
+    return labels if is_clear else None
+
+
+def are_avoided_labels(place: Place, sets: Sets) -> bool:
+    """As the true labels are by complementary ones."""
+    labels = _as_classes(place, sets)
+    return labels is not None and avoid_the_labels(sets, np.arange(len(sets)), labels)
+
+
+def _as_classes(place: Place, sets: Sets) -> Ints | None:
     value, (rows, classes) = place.value, sets.shape
-    if _length(value) != rows:
+    if length_of(value) != rows:
         return None
     with suppress(*MISFITS):
-        if to_numpy(value[0]).shape not in ((), (classes,)):
+        if to_numpy(value[0]).shape not in ((), (1,), (classes,)):
             return None
-        labels = to_numpy(value)
-        if labels.ndim == 2 and ((labels > 0).sum(axis=1) == 1).all():
+        labels = to_numpy(value).reshape(rows, -1)
+        if labels.shape[1] > 1 and ((labels > 0).sum(axis=1) == 1).all():
             labels = labels.argmax(axis=1)
-        if labels.ndim != 1 or not np.isin(labels, np.arange(classes)).all():
-            return None
-        labels = labels.astype(np.int64)
-        chance = float((sets.per_class() / rows)[labels].mean())
-        excess = sets.are_true(labels).sum() / rows - chance
-        if excess > max(3 * (chance * (1 - chance) / rows) ** 0.5, 0.2 * (1 - chance)):
-            return labels
+        if labels.size == rows and np.isin(labels, np.arange(classes)).all():
+            return labels.ravel().astype(np.int64)
     return None
 
 
