@@ -5,6 +5,7 @@ import importlib
 import inspect
 import sys
 from collections.abc import Callable, Iterator
+from fnmatch import fnmatch
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
@@ -128,15 +129,17 @@ def output_folder(path: str) -> Repair:
 
 
 def pickled_file(path: str) -> Repair:
-    """Let torch.load unpickle this one file, as it did before torch 2.6. That can run code.
+    """Let torch.load unpickle this file, as it did before torch 2.6. That can run code.
 
-    The path is relative to where the script runs.
+    The path is relative to where the script runs. Its last part may be a pattern, like `*.pt`.
     """
 
     def load(real: Any, _: Any, args: Any, kwargs: Any) -> Any:
         file = args[0] if args else kwargs.get("f")
         name = file if isinstance(file, str | Path) else getattr(file, "name", "")
-        is_it = Path(str(name)).resolve() == Path(path).resolve()
+        asked, allowed = Path(str(name)), Path(path)
+        is_named = asked.name == allowed.name or fnmatch(asked.name, allowed.name)
+        is_it = is_named and asked.parent.resolve() == allowed.parent.resolve()
         return real(*args, **({"weights_only": False} if is_it else {}) | kwargs)
 
     return Repair(

@@ -253,6 +253,8 @@ toy.train(load()[1])
         in python(repo, "main.py", "own.pt", *FAST).stderr
     )
     assert "Weights only load failed" in python(repo, "main.py", "other.pt", *FAST, ok=False).stderr
+    assert "Added repairs" in adapt(repo, command=("python", "main.py", "other.pt"))
+    python(repo, "main.py", "other.pt", *FAST)
 
 
 def test_complementary_labels_get_no_adapter(tmp_path):

@@ -32,10 +32,8 @@ def propose(files: Sequence[Path], running: Sequence[str]) -> str | None:
     ]
     choices = [choice for scope in trees for choice in _accuracies(scope)]
     near = [choice for scope in functions for choice in _accuracies(scope)]
-    for some in (near, choices):
-        patterns = {pattern for pattern, is_test in some if is_test}
-        if not any(is_test for _, is_test in choices):
-            patterns = {pattern for pattern, _ in some}
+    named = [{pattern for pattern, is_test in some if is_test} for some in (near, choices)]
+    for patterns in named if any(named) else [{pattern for pattern, _ in choices}]:
         if len(patterns) == 1:
             (pattern,) = patterns
             text = repr(pattern) if '"' in pattern else f'r"{pattern}"'

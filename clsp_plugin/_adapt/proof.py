@@ -19,17 +19,17 @@ def start(folder: str, root: str) -> None:
         if not ((ledger := Ledger.inherited()) and (records := ledger.records_of_job())):
             return None
         if not faults:  # later steps may have changed the sets
-            faults.append(_fault(records[-1], [step.batch, step.masks], Path(root)))
+            faults.append(_fault(records, step.batch, Path(root)))
         return Outcome(fault=faults[0], is_final=bool(faults[0] or ledger.events("checked")))
 
     at_first_step(folder, look)
 
 
-def _fault(folder: Path, batch: Any, root: Path) -> str:
+def _fault(folders: list[Path], batch: Any, root: Path) -> str:
     from .._host.stale import Change
     from .._records.record import read_record
 
-    record = read_record(folder)
+    *earlier, record = map(read_record, folders)  # a script may prepare all its folds first
     if record.summary["mended"]:
         return f"It leaves out copies of the sets: {record.summary['mended']}."
     if record.before.equals(record.after):
@@ -38,6 +38,7 @@ def _fault(folder: Path, batch: Any, root: Path) -> str:
     if not any(Change(record.after, record.before, None).stale_among(places, ())):
         return "At its first step the script no longer has the pruned sets."
     old, new = ({row.tobytes() for row in sets.dense()} for sets in (record.before, record.after))
+    new |= {row.tobytes() for one in earlier for row in one.after.dense()}
     for rows in _sets_in(batch, record.before.shape[1], root):
         if rows <= old and not rows <= new:
             return "The batches still hold the unpruned sets, from a copy that we cannot see."

@@ -29,6 +29,8 @@ class Reading:
     fault: str = ""
     notes: list[str] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)
+    larger: list[Any] = field(default_factory=list)
+    """The matrices among its copies that have other rows too."""
     has_labels: bool = False
     rank: int = 0
     """That of its examples."""
@@ -49,7 +51,8 @@ def read(seen: Sighting, places: Sequence[Place]) -> Iterator[tuple[bytes, Readi
     # A matrix that the sets were cut from stays as it is, unless the batches come from it.
     yield seen.key, replace(whole, unread=sorted({place.name for place in larger.values()}))
     if larger:
-        yield seen.key, replace(whole, fields=whole.fields | {"copies": [*copies, *larger]})
+        fields = whole.fields | {"copies": [*copies, *larger]}
+        yield seen.key, replace(whole, fields=fields, larger=[one.value for one in larger.values()])
     near = [(place, rows) for place, rows in lists if not _is_far(place)]
     for place, rows in near:
         is_part = FEWEST_ROWS <= len(rows) < len(seen.sets) and rows.max() < len(seen.sets)

@@ -49,6 +49,7 @@ class Needs:
     repairs: list[str] = field(default_factory=list)
     """As Python, with names from clsp_plugin.repairs."""
     weights: str | None = None
+    _pickles: dict[tuple[str, int, Path], Path] = field(default_factory=dict)
 
     def learn_from(self, crash: Crash, repo: Path) -> bool:
         """False if the crash shows nothing new."""
@@ -64,7 +65,11 @@ class Needs:
         elif crash.file and crash.action == "unpickle":
             # Unpickling can run code, so only for what comes with the code that runs anyway.
             if Path(os.path.abspath(file)).is_relative_to(repo):  # noqa: PTH100 - data is often linked
-                repair = f"pickled_file({json.dumps(Path(os.path.relpath(file)).as_posix())})"
+                file, line = Path(os.path.relpath(file)), (crash.source, crash.line)
+                # A line that loads a second file of a folder will go on to the rest.
+                if self._pickles.setdefault((*line, file.parent), file) != file:
+                    file = file.with_name(f"*{file.suffix}")
+                repair = f"pickled_file({json.dumps(file.as_posix())})"
         elif crash.file and crash.action == "torch.load" and self.weights is None:
             self.weights = f"{file.parent.name}/*{file.suffix}".removeprefix("/")
             return True

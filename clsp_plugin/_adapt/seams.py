@@ -142,9 +142,12 @@ def why_no_sets(choices: list[Sighting], places: list[Place]) -> str:
 
 
 def choose(
-    history: History, training: list[Sets], described: str, counts: Counter[CodeType]
+    history: History, training: list[Sets], described: str, counts: Counter[CodeType], served: Any
 ) -> tuple[list[Finding], str]:
-    """The possible seams, or else why there is none. `training` has one fold, in any orders."""
+    """The possible seams, or else why there is none. `training` has one fold, in any orders.
+
+    `served` is the data set that the batches come from, if they come from a loader.
+    """
     keys, findings, faults = {*map(key_of, training)}, [], dict[str, None]()
     choices = [
         (call, found)
@@ -152,6 +155,9 @@ def choose(
         for key in keys
         for found in call.readings.get(key, ())
     ]
+    if served is not None:
+        inside = {id(place.value) for place in reach.walk([Place("", served)], None)}
+        choices = [(c, r) for c, r in choices if not r.larger or inside & set(map(id, r.larger))]
     choices.sort(key=lambda pair: _drawbacks(*pair, history.root))  # of equals, the earliest
     for call, found in choices:
         if isinstance(finding := _as_finding(call, found, history, counts), Finding):
@@ -174,7 +180,8 @@ def _drawbacks(call: SeenCall, found: Reading, root: Path) -> tuple[int, ...]:
     # Only a call that is yet to run can be given a copy of a matrix with other rows in it.
     writes_the_whole = call.when == "after" and "rows" in found.fields
     is_torchs = not reach.is_repo_file(call.code.co_filename, root)
-    return comes_every_epoch, writes_the_whole, is_torchs, found.needs_variables, found.rank
+    lacks = found.needs_variables, found.rank  # rawer images have a lower rank
+    return comes_every_epoch, writes_the_whole, is_torchs, *lacks, call.when == "before"
 
 
 def _as_finding(

@@ -155,7 +155,9 @@ class Watcher:
         def outcome(folds: "list[Fold]") -> Outcome:
             alike = [fold.sets for fold in folds if len(fold.sets) == len(folds[0].sets)]
             described = (folds[0] if folds else whole.place).describe()
-            findings, fault = seams.choose(history, alike or [whole.sets], described, self._calls)
+            findings, fault = seams.choose(
+                history, alike or [whole.sets], described, self._calls, step.dataset
+            )
             return Outcome(
                 [
                     replace(finding, outputs=results, trains_before_loading=trained_before)

@@ -16,7 +16,7 @@ from .._pipeline.preflight import check_settings
 
 if TYPE_CHECKING:
     from .._adapt.extending import AdapterFile
-    from .._adapt.messages import Finding
+    from .._adapt.messages import Finding, Outcome
     from .._adapt.repairs import Needs
     from .._adapt.trials import Trials
 
@@ -54,25 +54,31 @@ def run(arguments: argparse.Namespace) -> int:
         if existing and not trials.prove(existing.source, is_quiet=True):
             print(f"{file} already serves this command. Add --clsp to train on pruned sets.")
             return 0
-        finding, text = _proven(trials, needs := repairs.from_source(root), existing)
-    home = Path(finding.import_root)
+        say("watching the script up to its first step")
+        needs = repairs.from_source(root)
+        outcome = trials.watch(needs, existing.source if existing else "")
+        repaired = existing.with_repairs(needs) if existing else ""
+        if existing and repaired != existing.source and not trials.prove(repaired, is_quiet=True):
+            finding, text = None, repaired
+        else:
+            finding, text = _proven(trials, outcome, needs, existing)
+    home = Path(finding.import_root) if finding else root
     with atomic_write(file := file or (home if home in folders else root) / FILE_NAME) as stream:
         stream.write(text.encode())
     _describe(finding, needs.repairs)
-    done = f"Added a seam to {file}" if existing else f"Wrote {file}"
-    print(f"\n{done}. With it, the first step had the pruned sets and no stale copy.")
+    done = f"Added {'a seam' if finding else 'repairs'} to" if existing else "Wrote"
+    print(f"\n{done} {file}. With it, the first step had the pruned sets and no stale copy.")
     print("Add --clsp to the command to train on pruned sets.")
     return 0
 
 
 def _proven(
-    trials: "Trials", needs: "Needs", existing: "AdapterFile | None"
+    trials: "Trials", outcome: "Outcome", needs: "Needs", existing: "AdapterFile | None"
 ) -> "tuple[Finding, str]":
     """The first seam that passes the proof, and the adapter's text with it."""
     from .._adapt import drafting
 
-    say("watching the script up to its first step")
-    outcome, faults = trials.watch(needs, existing.source if existing else ""), []
+    faults = []
     for finding in outcome.findings[:_MOST_PROOFS]:
         say(f"proving an adapter {finding.when} {finding.target}")
         text = (existing.with_seam if existing else drafting.draft)(finding, needs, trials.command)
@@ -83,15 +89,17 @@ def _proven(
     raise ClspError(f"{reason}\nNo adapter was written. To write one by hand, see docs/plugins.md.")
 
 
-def _describe(finding: "Finding", repairs: list[str]) -> None:
-    facts: dict[str, Any] = {"seam": f"{finding.when} {finding.target}"}
-    facts["sets"] = f"{finding.rows} rows, {finding.classes} classes"
-    facts |= finding.fields | {"repairs": repairs or "none"}
-    facts.setdefault("true_labels", "not found")
-    facts["outputs"] = finding.outputs or "not found; `clsp compare` needs them"
-    for name, value in facts.items():
+def _describe(finding: "Finding | None", repairs: list[str]) -> None:
+    facts: dict[str, Any] = {}
+    if finding:
+        facts["seam"] = f"{finding.when} {finding.target}"
+        facts["sets"] = f"{finding.rows} rows, {finding.classes} classes"
+        facts |= finding.fields
+        facts.setdefault("true_labels", "not found")
+        facts["outputs"] = finding.outputs or "not found; `clsp compare` needs them"
+    for name, value in (facts | {"repairs": repairs or "none"}).items():
         print(f"{name + ':':<13}{', '.join(value) if isinstance(value, list) else value}")
-    for note in finding.notes:
+    for note in finding.notes if finding else ():
         print(note)
     for repair in filter(lambda one: one.startswith("pickled_file"), repairs):
         print(f"{repair} loads that file with weights_only=False, as older torch did.")
