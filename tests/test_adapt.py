@@ -111,6 +111,16 @@ order = torch.randperm(120)
 for batch in DataLoader(TensorDataset(sets[order[:100]]), 16):
     toy.train(sets)
 """,
+    "a function that joblib ships to a worker, where it first fails": """
+from joblib import Parallel, delayed
+import method
+
+def experiment():
+    open("logs/run.txt", "w").close()
+    method.fit(*toy.examples()[:2])
+
+Parallel(2)([delayed(experiment)()])
+""",
     "image files": """
 from PIL import Image
 
@@ -129,7 +139,7 @@ toy.train(photos.sets)
 
 @pytest.mark.parametrize("kind", SCRIPTS)
 def test_a_one_file_script(tmp_path, kind):
-    repo = script(tmp_path / "repo", SCRIPTS[kind])
+    repo = script(tmp_path / "repo", SCRIPTS[kind], method="def fit(x, sets): toy.train(sets)")
     adapt(repo)
     python(repo, "main.py", *FAST)
     assert assert_trained_on_pruned_sets(repo)["beta"] > 0.5

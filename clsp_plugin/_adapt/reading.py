@@ -115,8 +115,8 @@ def _read(seen: Sighting, places: Sequence[Place], copies: dict[str, Place]) -> 
         could_be_true = not labels or _TRUTH.search(place.name)
         if could_be_true and seen_in.are_avoided_labels(place, seen.sets):
             reading.fault = (
-                f"its sets hold the labels in {place.path} far less often than by chance. "
-                'They look like complementary labels ("not this class"), which are no candidates'
+                f"its sets hold the labels in {place.name or place.path} far less often than by "
+                'chance. They look like complementary labels ("not this class"), which are no candidates'
             )
     for place in seen_in.class_names(places, seen.sets.shape[1]):
         if remoteness(place) == 0:

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -148,7 +148,7 @@ def choose(
 
     `served` is the data set that the batches come from, if they come from a loader.
     """
-    keys, findings, faults = {*map(key_of, training)}, [], dict[str, None]()
+    keys, findings, faults = {*map(key_of, training)}, [], defaultdict(list)
     choices = [
         (call, found)
         for call in history.calls
@@ -163,14 +163,18 @@ def choose(
         if isinstance(finding := _as_finding(call, found, history, counts), Finding):
             findings.append(replace(finding, classes=training[0].shape[1]))
         else:
-            faults[f"\n  {call.code.co_name}() cannot be the seam: {finding}."] = None
+            faults[finding].append(f"{call.code.co_name}()")
+    reasons = [
+        f"\n  {listing(dict.fromkeys(names), 3)} cannot be the seam: {fault}."
+        for fault, names in faults.items()
+    ]
     if not choices:
-        faults[
+        reasons.append(
             " No function of the repo makes them and returns before training, or takes them as "
             "an argument. Move the training into one, or call prune_dataset before it."
-        ] = None
+        )
     what = f"The sets are {described}, of shape {training[0].shape}."
-    return findings, "" if findings else what + "".join(faults)
+    return findings, "" if findings else what + "".join(reasons)
 
 
 def _drawbacks(call: SeenCall, found: Reading, root: Path) -> tuple[int, ...]:

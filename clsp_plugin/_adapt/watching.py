@@ -57,7 +57,7 @@ class Watcher:
 
     def _on_call(self, frame: FrameType, *_: Any) -> Any:
         code = frame.f_code
-        if not reach.is_repo_file(code.co_filename, self._root):
+        if not self._is_own(frame):
             if code.co_name == "__init__" and self._is_making_a_loader(frame):
                 self._add(frame, "before", dict(frame.f_locals), None, self._clock)
             return None
@@ -86,7 +86,7 @@ class Watcher:
         return is_it and self._is_own(frame.f_back)
 
     def _is_own(self, frame: FrameType | None) -> bool:
-        return frame is not None and reach.is_repo_file(frame.f_code.co_filename, self._root)
+        return frame is not None and reach.is_repo_file(reach.file_of(frame), self._root)
 
     def _add(
         self, frame: FrameType, when: str, arguments: dict[str, Any], result: Any, entered: int
@@ -122,7 +122,7 @@ class Watcher:
         crash = Crash(
             kind=type(error).__name__,
             text=str(error).strip().rpartition("\n")[2][:300],
-            source=os.path.relpath(frames[0][0].f_code.co_filename),
+            source=os.path.relpath(reach.file_of(frames[0][0])),
             line=frames[0][1],
             module=error.name if isinstance(error, ModuleNotFoundError) else None,
             file=None if file is None else str(file),

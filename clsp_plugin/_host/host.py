@@ -137,7 +137,7 @@ class Host:
             return True
         is_in_library = seam.module.partition(".")[0] in patching.LIBRARIES
         return is_in_library and not (
-            caller and reach.is_repo_file(caller.f_code.co_filename, repo.root)
+            caller and reach.is_repo_file(reach.file_of(caller), repo.root)
         )
 
     def _misfit(self, repo: Repo, seam: Seam, reason: str) -> NoReturn:

@@ -43,6 +43,13 @@ class Place(NamedTuple):
             place = place.parent
 
 
+def file_of(frame: types.FrameType) -> str:
+    """joblib ships the script's functions to its workers without the name of their file."""
+    file, names = frame.f_code.co_filename, frame.f_globals
+    is_shipped = file.startswith("<") and names.get("__name__") in MAIN_NAMES
+    return names.get("__file__") or file if is_shipped else file
+
+
 def is_repo_file(file: Any, root: Path | None) -> bool:
     return isinstance(file, str) and root is not None and _lies_in(file, root)
 

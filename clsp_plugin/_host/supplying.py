@@ -116,7 +116,7 @@ class Supplying:
     def _serve_vectors(self, function: str) -> Callable[[ModuleType], Any]:
         def load(real: Any, _: Any, args: Any, kwargs: Any) -> Any:
             caller, name = patching.caller_of(inspect.currentframe()), next(iter(args), None)
-            file = caller.f_code.co_filename if caller and not self._is_busy else None
+            file = reach.file_of(caller) if caller and not self._is_busy else None
             is_data = isinstance(name, str | Path) and (
                 function == "loadmat" or (Path(name).suffix == ".npz" and Path(name).exists())
             )

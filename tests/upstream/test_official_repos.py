@@ -8,7 +8,7 @@ import pytest
 from clsp_plugin._plugins.registry import installed
 from clsp_plugin.testing import check_adapter
 
-from ..helpers import CLSP, kill_when, python, read_record, run, write
+from ..helpers import CLSP, files_of, kill_when, python, read_record, run, write
 from . import cases
 from .cases import DATASETS, SCRIPTS
 
@@ -198,3 +198,30 @@ def test_restored_labels_reach_the_loss(checkout, case):
     summary = read_record(repo.folder / "out")[0]
     assert summary["added"] > 0
     assert summary["true_label_missing_after"] < summary["true_label_missing_before"]
+
+
+@pytest.mark.parametrize(
+    ("case", "folder"),
+    [
+        (cases.proden("fashion"), "results"),
+        (cases.lws(cases.LWS[0], "fashion"), "results_cv_best"),
+        (cases.pico("train.py", "cifar10"), "experiment"),
+        (cases.solar("train.py", "cifar10"), "experiment"),
+    ],
+    ids=lambda value: f"{value.adapter}:" if isinstance(value, cases.Case) else "",
+)
+def test_a_pruned_run_leaves_the_baselines_results_alone(checkout, case, folder):
+    repo = checkout(case)
+    repo.train("--clsp-method=none")
+    baseline = files_of(repo.folder / folder)
+    repo.train(*FLAGS)
+    after = files_of(repo.folder / folder)
+    assert baseline and baseline.items() < after.items()
+    assert all("clsp-pruned" in file.parts for file in after.keys() - baseline)
+
+
+def test_plench_trains_on_other_feature_vectors(checkout, shared_data):
+    repo = checkout(cases.plench("Lost"))
+    steps = repo.train("--clsp-data", shared_data / "MSRCv2.mat", *FLAGS[1:])
+    assert_loss_read_pruned_sets(steps, repo.folder / "out")
+    assert read_record(repo.folder / "out")[0]["classes"] == 23
