@@ -1,11 +1,12 @@
 """What a release promised: its results on some data, and its public surface.
 
 `python -m tests.released FOLDER`, with that release installed, writes both. The copies in
-tests/samples/released-933e057 must never be written again.
+tests/samples/released-* must never be written again.
 """
 
 import contextlib
 import dataclasses
+import functools
 import importlib
 import inspect
 import io
@@ -137,6 +138,7 @@ def _record(folder):
         yield from (f"{file.name}: {n}" for n in (np.load(file) if file.suffix == ".npz" else ()))
 
 
+@functools.cache
 def surface():
     """One line per promise."""
     with tempfile.TemporaryDirectory() as folder:

@@ -201,7 +201,11 @@ def test_a_damaged_or_newer_record_is_named(record, capsys):
 
 @pytest.mark.parametrize(
     ("sample", "row", "expected"),
-    [("record-v1", "0", "no probabilities"), ("record-v1-evidence-v1", "3.png", "Row 3: 3.png")],
+    [
+        ("record-v1", "0", "no probabilities"),
+        ("record-v1-evidence-v1", "3.png", "Row 3: 3.png"),
+        ("record-6a45d4a", "r3", "Row 3: r3"),
+    ],
 )
 def test_stored_records_still_open(tmp_path, capsys, sample, row, expected):
     assert main(["report", str(SAMPLES / sample), "--out", str(tmp_path / "new.html")]) == 0

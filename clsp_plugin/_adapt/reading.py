@@ -116,7 +116,7 @@ def _read(seen: Sighting, places: Sequence[Place], copies: dict[str, Place]) -> 
         if could_be_true and seen_in.are_avoided_labels(place, seen.sets):
             reading.fault = (
                 f"its sets hold the labels in {place.name or place.path} far less often than by "
-                'chance. They look like complementary labels ("not this class"), which are no candidates'
+                'chance. They look like complementary labels ("not this class"), not candidates'
             )
     for place in seen_in.class_names(places, seen.sets.shape[1]):
         if remoteness(place) == 0:
