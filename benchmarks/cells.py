@@ -20,7 +20,7 @@ import numpy as np
 from layouts import Split, made, write_cifar10, write_cifar_batch
 from PIL import Image
 
-from clsp_plugin._cli.comparison.paper import RECIPES
+from clsp_plugin._apps.experiments.comparison.paper import RECIPES
 
 HERE = Path(__file__).parent
 CLASSES = {"cifar10": 10, "cifar100": 100, "tiny-imagenet": 200, "voc": 20}

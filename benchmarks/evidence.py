@@ -17,7 +17,7 @@ from cases import missed
 from tabulate import tabulate
 
 from clsp_plugin import PartialLabelDataset, evaluate, prune
-from clsp_plugin._plugins.dataset import Context
+from clsp_plugin._core.dataset import Context
 
 Rows = Iterator[dict[str, Any]]
 

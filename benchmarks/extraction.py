@@ -23,12 +23,12 @@ from PIL import Image
 from tabulate import tabulate
 
 from clsp_plugin import Extractor
-from clsp_plugin._core.device import Device
-from clsp_plugin._core.prefetch import WORKERS, map_ahead
-from clsp_plugin._features.extract import extract
-from clsp_plugin._features.images import Images
-from clsp_plugin._features.network import Network
-from clsp_plugin._plugins.registry import installed
+from clsp_plugin._builtin.extractors.extract import extract
+from clsp_plugin._builtin.extractors.network import Network
+from clsp_plugin._core.registry import installed
+from clsp_plugin._data.images import Images
+from clsp_plugin._util.device import Device
+from clsp_plugin._util.threads import WORKERS, map_ahead
 
 ROUNDS = 6
 MOST_ARRAYS, MOST_FILES = 200_000, 20_000

@@ -18,11 +18,11 @@ from pathlib import Path
 import numpy as np
 from cases import load
 
-from clsp_plugin._core.options import DEFAULT_EXTRACTOR
-from clsp_plugin._features.extractor import Origin
-from clsp_plugin._features.images import Images
-from clsp_plugin._features.store import FeatureStore, Known
-from clsp_plugin._plugins.registry import installed
+from clsp_plugin._builtin.extractors.options import DEFAULT_EXTRACTOR
+from clsp_plugin._builtin.extractors.store import FeatureStore, Known
+from clsp_plugin._core.registry import installed
+from clsp_plugin._data.extractor import Origin
+from clsp_plugin._data.images import Images
 
 HOST = Path(__file__).resolve().parent.parent / "tests/hosts/pico"
 LIMIT_SECONDS = 5

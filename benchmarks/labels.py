@@ -22,8 +22,8 @@ from PIL import Image
 from sklearn.model_selection import KFold, cross_val_predict
 
 from clsp_plugin import PartialLabelClassifier, PruneResult, prune, prune_dataset
-from clsp_plugin._records.record import read_record
-from clsp_plugin._records.review import rows_to_review
+from clsp_plugin._record.record import read_record
+from clsp_plugin._record.review import rows_to_review
 
 MOST_CALIBRATION_ERROR, CALIBRATED = 0.05, ("Lost", "Music", "CIFAR-10 crowd")
 ANSWERS, REVIEWED = 100, ("Lost", "Music")

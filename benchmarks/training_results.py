@@ -11,9 +11,9 @@ from tabulate import tabulate
 from training_cases import ARMS, CASES, LAST_EPOCHS, SEEDS, TEST_PER_CLASS
 
 from clsp_plugin import extract_features
-from clsp_plugin._cli.comparison.figures import Figures, figures_of, mean_and_spread
-from clsp_plugin._cli.comparison.store import Trial, read_trials
-from clsp_plugin._features.images import Images
+from clsp_plugin._apps.experiments.comparison.figures import Figures, figures_of, mean_and_spread
+from clsp_plugin._apps.experiments.comparison.store import Trial, read_trials
+from clsp_plugin._data.images import Images
 
 # The kinds of comparison: all arms, none and auto on a stretched schedule, and a control that
 # trains on auto's sets with their lost labels put back.

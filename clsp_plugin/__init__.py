@@ -4,21 +4,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ._core.errors import ClspError, ClspWarning
-    from ._core.result import PruneResult
-    from ._features.extractor import Extractor
-    from ._pipeline.classifier import PartialLabelClassifier
-    from ._pipeline.evaluate import evaluate
-    from ._pipeline.extract_features import extract_features
-    from ._pipeline.label_table import LabelTable, read_table
-    from ._pipeline.prune import prune
-    from ._pipeline.prune_dataset import prune_dataset
-    from ._plugins.adapter import Adapter, Call, Outputs, Repair, Seam, TrainingSet
-    from ._plugins.dataset import PartialLabelDataset
-    from ._plugins.hookspecs import hookimpl
-    from ._plugins.other_data import Detour, OtherData, Request
-    from ._rules.guarantee import sample_to_verify
-    from ._rules.presets import paper_setting
+    from ._api.classifier import PartialLabelClassifier
+    from ._api.evaluate import evaluate
+    from ._api.label_table import LabelTable, read_table
+    from ._api.prune import prune
+    from ._api.prune_dataset import extract_features, prune_dataset
+    from ._builtin.pruning.guarantee import sample_to_verify
+    from ._builtin.pruning.result import PruneResult
+    from ._builtin.pruning.vote import paper_setting
+    from ._core.adapter import Adapter, Call, Outputs, Repair, Seam, TrainingSet
+    from ._core.dataset import PartialLabelDataset
+    from ._core.hookspecs import hookimpl
+    from ._core.options import Option
+    from ._core.other_data import Detour, OtherData, Request
+    from ._core.run import StepResult
+    from ._data.extractor import Extractor
+    from ._util.errors import ClspError, ClspWarning
 
 __version__ = "0.1.0"
 
@@ -30,6 +31,7 @@ __all__ = [
     "Detour",
     "Extractor",
     "LabelTable",
+    "Option",
     "OtherData",
     "Outputs",
     "PartialLabelClassifier",
@@ -38,6 +40,7 @@ __all__ = [
     "Repair",
     "Request",
     "Seam",
+    "StepResult",
     "TrainingSet",
     "evaluate",
     "extract_features",
@@ -52,21 +55,22 @@ __all__ = [
 # Names load on first use. The flag imports this package before the host script starts,
 # and the script must be the first to import numpy and torch: it may configure them.
 _HOMES = {
-    "_core.errors": ["ClspError", "ClspWarning"],
-    "_core.result": ["PruneResult"],
-    "_features.extractor": ["Extractor"],
-    "_rules.guarantee": ["sample_to_verify"],
-    "_rules.presets": ["paper_setting"],
-    "_pipeline.classifier": ["PartialLabelClassifier"],
-    "_pipeline.evaluate": ["evaluate"],
-    "_pipeline.extract_features": ["extract_features"],
-    "_pipeline.label_table": ["LabelTable", "read_table"],
-    "_pipeline.prune": ["prune"],
-    "_plugins.adapter": ["Adapter", "Call", "Outputs", "Repair", "Seam", "TrainingSet"],
-    "_plugins.dataset": ["PartialLabelDataset"],
-    "_plugins.hookspecs": ["hookimpl"],
-    "_plugins.other_data": ["Detour", "OtherData", "Request"],
-    "_pipeline.prune_dataset": ["prune_dataset"],
+    "_api.classifier": ["PartialLabelClassifier"],
+    "_api.evaluate": ["evaluate"],
+    "_api.label_table": ["LabelTable", "read_table"],
+    "_api.prune": ["prune"],
+    "_api.prune_dataset": ["extract_features", "prune_dataset"],
+    "_builtin.pruning.guarantee": ["sample_to_verify"],
+    "_builtin.pruning.result": ["PruneResult"],
+    "_builtin.pruning.vote": ["paper_setting"],
+    "_core.adapter": ["Adapter", "Call", "Outputs", "Repair", "Seam", "TrainingSet"],
+    "_core.dataset": ["PartialLabelDataset"],
+    "_core.hookspecs": ["hookimpl"],
+    "_core.options": ["Option"],
+    "_core.other_data": ["Detour", "OtherData", "Request"],
+    "_core.run": ["StepResult"],
+    "_data.extractor": ["Extractor"],
+    "_util.errors": ["ClspError", "ClspWarning"],
 }
 
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ._core.declaration import one_of
-from ._core.errors import ClspError, is_network_error, listing, suggest
-from ._core.inputs import Ints, Mask, to_numpy
+from ._data.inputs import Ints, Mask, to_numpy
 from ._formats.image_folder import images_below, is_shown
 from ._formats.options import DATA_SETS, ReadOptions
+from ._util.checks import one_of
+from ._util.errors import ClspError, is_network_error, listing, suggest
 
 __all__ = ["LabelledImages", "load"]
 

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from ._core.declaration import require_range
-from ._core.errors import ClspError
-from ._core.inputs import Floats, Ints, Mask, as_labels, to_numpy
-from ._core.sets import row_blocks
-from ._core.voters import MAX_CLASSES
+from ._data.annotations import MAX_CLASSES
+from ._data.inputs import Floats, Ints, Mask, as_labels, to_numpy
+from ._data.sets import row_blocks
+from ._util.checks import require_range
+from ._util.errors import ClspError
 
 __all__ = ["hierarchical", "instance_dependent", "label_dependent", "long_tailed", "uniform"]
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import wrapt
 
-from ._plugins.adapter import Repair
+from ._core.adapter import Repair
 
 __all__ = [
     "CPU_STAND_INS",

@@ -12,14 +12,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ._core.errors import ClspError
-from ._core.evidence import as_logits
-from ._core.inputs import Mask
+from ._core.adapter import Adapter
+from ._core.dataset import PartialLabelDataset
+from ._core.registry import Registry, installed
+from ._core.run import run_step
+from ._data.inputs import Mask
+from ._data.label_arrays import as_logits
 from ._host import local
-from ._plugins.adapter import Adapter
-from ._plugins.dataset import PartialLabelDataset
-from ._plugins.registry import Registry, installed
-from ._plugins.steps import run_step
+from ._util.errors import ClspError
 
 __all__ = ["check_adapter", "check_plugin"]
 

@@ -11,16 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.stats import binom
 
-from ._core.cache import cache_beside
-from ._core.declaration import as_budget, require_range
-from ._core.errors import ClspError
-from ._core.inputs import Floats, Ints, as_features, as_labels, as_sets
-from ._core.options import DEFAULT_MAX_ERROR
-from ._core.sets import Sets
-from ._core.verified import NO_CLASS, as_verified
-from ._rules.presets import VoteSetting
-from ._rules.vote import down_votes, keep_by_vote, most_removed
+from ._builtin.pruning.options import DEFAULT_MAX_ERROR
+from ._builtin.pruning.vote import VoteSetting, down_votes, keep_by_vote, most_removed
+from ._data.inputs import Floats, Ints, as_features, as_labels, as_sets
+from ._data.sets import Sets
+from ._data.verified import NO_CLASS, as_verified
 from ._search.neighbors import depth_for_votes, graph_of, require_enough_rows, unit_rows
+from ._util.cache import cache_beside
+from ._util.checks import as_budget, require_range
+from ._util.errors import ClspError
 
 __all__ = ["distinguishability", "error_bound", "extra_error_bound", "suggest_vote_setting"]
 

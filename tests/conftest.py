@@ -5,13 +5,13 @@ from pathlib import Path
 import pytest
 
 from clsp_plugin import hookimpl
+from clsp_plugin._core.registry import installed
 from clsp_plugin._formats.options import ReadOptions
 from clsp_plugin._formats.reading import read_source
-from clsp_plugin._plugins.registry import installed
 
 from .helpers import HOSTS
 
-SLOW_MARKS = {"conformance", "gpu", "install", "upstream", "weights"}
+SLOW_MARKS = {"conformance", "full", "gpu", "install", "upstream", "weights"}
 SLOW_FIXTURES = {"browser", "pico", "proden", "shared_data", "usable_transformers"}
 
 
@@ -53,15 +53,21 @@ def usable_transformers():
 
 
 @pytest.fixture
-def add_step():
+def add_plugin():
+    """Register an object with hooks under a name, for one test."""
+    yield lambda name, plugin: installed().add(name, plugin)
+    installed.cache_clear()
+
+
+@pytest.fixture
+def add_step(add_plugin):
     """Register a function of the dataset as a pruning step, for one test."""
 
     def add(name, function):
         step = hookimpl(lambda dataset: function(dataset))
-        installed().add(name, type("Plugin", (), {"preprocess_candidates": staticmethod(step)}))
+        add_plugin(name, type("Plugin", (), {"preprocess_candidates": staticmethod(step)}))
 
-    yield add
-    installed.cache_clear()
+    return add
 
 
 @pytest.fixture

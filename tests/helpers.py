@@ -126,3 +126,9 @@ def clusters(rows=300, classes=5, rate=0.4, seed=0, spread=0.5, width=16):
     candidates = random.random((rows, classes)) < rate
     candidates[np.arange(rows), labels] = True
     return features, candidates, labels
+
+
+def settings_of(**options):
+    from clsp_plugin._core.registry import installed
+
+    return installed().settings(options)

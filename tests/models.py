@@ -6,11 +6,11 @@ import torch
 from PIL import Image
 from torch import nn
 
-from clsp_plugin._core.device import Device
-from clsp_plugin._features.extract import extract
-from clsp_plugin._features.images import Images
-from clsp_plugin._features.loaders.hf_support import obstacle_to_transformers
-from clsp_plugin._plugins.registry import installed
+from clsp_plugin._builtin.extractors.extract import extract
+from clsp_plugin._builtin.extractors.loaders.hf_support import obstacle_to_transformers
+from clsp_plugin._core.registry import installed
+from clsp_plugin._data.images import Images
+from clsp_plugin._util.device import Device
 
 # Comparisons with a model's own forward pass are too tight for half precision.
 CPU = Device("cpu")
@@ -104,3 +104,53 @@ def small_bert(folder):
     )
     trained(transformers.BertModel(config)).save_pretrained(folder)
     (folder / "vocab.txt").write_text("\n".join(words))
+
+
+def albef_tower(width=128, depth=2):
+    shapes = {"cls_token": (1, 1, width), "pos_embed": (1, 257, width)}
+    layers = {"patch_embed.proj": (width, 3, 16, 16), "norm": (width,)}
+    for i in range(depth):
+        layers |= {
+            f"blocks.{i}.norm1": (width,),
+            f"blocks.{i}.attn.qkv": (3 * width, width),
+            f"blocks.{i}.attn.proj": (width, width),
+            f"blocks.{i}.norm2": (width,),
+            f"blocks.{i}.mlp.fc1": (4 * width, width),
+            f"blocks.{i}.mlp.fc2": (width, 4 * width),
+        }
+    for name, shape in layers.items():
+        shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
+    return {
+        key: torch.randn(shape) * (1 if key == "pos_embed" else 0.1 if len(shape) < 4 else 0.02)
+        + ("norm" in key and "weight" in key)
+        for key, shape in shapes.items()
+    }
+
+
+def albef_checkpoint(tower, file):
+    model = prefixed("visual_encoder.", tower) | prefixed("visual_encoder_m.", albef_tower())
+    model |= {"vision_proj.weight": torch.ones(4, 128), "temp": torch.tensor(0.07)}
+    rest = {"optimizer": {}, "lr_scheduler": {}, "config": {"image_res": 256}, "epoch": 29}
+    return saved({"model": model, **rest}, file)
+
+
+def small_blip2(folder):
+    """Of the class that Salesforce/blip2-itm-vit-g was saved from."""
+    require_transformers()
+    transformers = pytest.importorskip("transformers", minversion="4.45")
+    layers = {"num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
+    layers["initializer_range"] = 0.2
+    config = transformers.Blip2Config(
+        vision_config={"hidden_size": 24, **layers},
+        qformer_config={
+            "hidden_size": 16,
+            "vocab_size": 8,
+            "use_qformer_text_input": True,
+            **layers,
+        },
+        image_text_hidden_size=8,
+    )
+    model = trained(transformers.Blip2ForImageTextRetrieval(config))
+    model.query_tokens.data.normal_()
+    model.save_pretrained(folder)
+    return model

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from .._core.options import Settings
+from .._core.registry import installed
 
 PARTIAL_RATE = 0.7
 TRAINING_ROWS = 1200
@@ -18,11 +18,11 @@ def run(arguments: argparse.Namespace) -> int:
     import numpy as np
     from sklearn.datasets import load_digits
 
-    from .._pipeline import run as pipeline
-    from .._pipeline.summary import describe, summarize
-    from .._plugins.adapter import TrainingSet
+    from .._api import run as pipeline
+    from .._api.summary import describe, summarize
+    from .._core.adapter import TrainingSet
 
-    settings = Settings(extractor="pixels", seed=arguments.seed)
+    settings = installed().settings({"extractor": "pixels", "seed": arguments.seed})
     random = np.random.default_rng(settings.seed)
     digits = load_digits()
     images, labels = digits.images / 16, digits.target

@@ -9,13 +9,13 @@ from importlib import metadata
 from pathlib import Path
 
 from .. import __version__
-from .._core.device import Device
-from .._core.errors import ClspError
-from .._core.files import cache_dir
-from .._features.loaders.hf_support import obstacle_to_transformers
+from .._builtin.extractors.loaders.hf_support import obstacle_to_transformers
+from .._core.registry import installed
 from .._host import detection, local
-from .._plugins.registry import installed
-from .._records.folders import obstacle_to_writing
+from .._record.folders import obstacle_to_writing
+from .._util.device import Device
+from .._util.errors import ClspError
+from .._util.files import cache_dir
 
 # A topic and what was found. The topic PROBLEM makes the command fail.
 Findings = Iterator[tuple[str, str]]

@@ -4,7 +4,7 @@ import argparse
 
 from tabulate import tabulate
 
-from .._plugins.registry import installed
+from .._core.registry import BUILT_IN, installed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,8 +16,8 @@ def run(arguments: argparse.Namespace) -> int:
     rows = [(name, one.url, one.commit[:12]) for name, one in sorted(registry.adapters.items())]
     print(tabulate(rows, ["Adapter", "Repo", "Verified commit"], disable_numparse=True))
     print(f"\nPruning steps: {', '.join(registry.steps)}")
-    if registry.scorers:
-        print(f"Plugins that give scores: {', '.join(registry.scorers)}")
+    if scorers := [name for name in registry.scorers if name not in BUILT_IN]:
+        print(f"Plugins that give scores: {', '.join(scorers)}")
     print(f"Extractors: {', '.join(sorted(registry.extractors))}")
     for name in registry.broken:
         print(registry.describe_broken(name))

@@ -1,1 +1,3 @@
-"""Sets, options, errors, files, caches, threads and devices. It imports nothing else of ours."""
+"""The core: `hookspecs` has the hooks, `registry` loads the plugins, `options` joins their options,
+`dataset` is what a step sees, and `run` calls the steps. `adapter` describes a host.
+"""

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.errors import ClspError
+from .._util.errors import ClspError
 from . import doubts
 from .doubts import UNSURE
 from .nested import Nested, as_nested, require_one_question
 from .options import ReadOptions
-from .text import as_text, fold, undefused
+from .text import as_text, fold, unescape_formula
 
 # The last three are the comma, semicolon and enumeration comma of Chinese and Japanese.
 SEPARATORS = ",;|\uff0c\uff1b\u3001"
@@ -221,7 +221,7 @@ def _label(item: str) -> str:
     if re.fullmatch(_STRING, item):
         with suppress(ValueError, SyntaxError):
             return as_text(json.loads(item) if item[0] == '"' else ast.literal_eval(item))
-    return undefused(as_text(item))
+    return unescape_formula(as_text(item))
 
 
 def _refuse_fragments(labels: Iterable[str]) -> None:

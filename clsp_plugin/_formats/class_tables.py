@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._core.errors import ClspError, listing
-from .._core.inputs import to_numpy
-from .._core.voters import NO_VOTE
+from .._data.annotations import NO_VOTE
+from .._data.inputs import to_numpy
+from .._util.errors import ClspError, listing
 from . import arrays, tables
 from .arrays import bundle as known
 from .classes import Classes
@@ -17,7 +17,7 @@ from .options import ReadOptions
 from .reading import require_format
 from .roles import name_column
 from .tables.table import Table
-from .text import DASHES, MISSING, undefused
+from .text import DASHES, MISSING, unescape_formula
 
 
 def read_class_table(
@@ -58,7 +58,7 @@ def read_class_table(
 
 
 def _votes(table: Table, columns: list[int], classes: Classes) -> Any:
-    cells = [[*map(undefused, table.texts(column))] for column in columns]
+    cells = [[*map(unescape_formula, table.texts(column))] for column in columns]
     lines = {text: line for voter in cells for line, text in enumerate(voter)}
     absent = {text for text in ("", "-1", "-1.0", *MISSING, *DASHES) if classes.named(text) is None}
     places = classes.places([x for x in lines if x not in absent], lambda x: table.at([lines[x]]))

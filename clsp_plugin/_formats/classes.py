@@ -9,8 +9,8 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from .._core.errors import ClspError, listing, suggest
-from .._core.voters import MAX_CLASSES
+from .._data.annotations import MAX_CLASSES
+from .._util.errors import ClspError, listing, suggest
 from .doubts import refuse_odd_classes
 from .text import as_number, as_text, fold, plain, read_text
 

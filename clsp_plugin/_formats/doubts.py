@@ -5,7 +5,7 @@ import shlex
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
-from .._core.errors import ClspError, listing
+from .._util.errors import ClspError, listing
 from .text import as_number, fold
 
 UNSURE = (

@@ -1,4 +1,4 @@
-"""Find the candidates and what goes with them among a file's arrays, and their orientation."""
+"""Find the candidates or votes, and what goes with them, among a file's arrays."""
 
 import shlex
 from collections.abc import Callable
@@ -10,23 +10,77 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import scipy.sparse
+from numpy.typing import NDArray
 
-from .._core.errors import ClspError, listing
-from .._core.inputs import dense_features, of_class_columns, to_numpy
-from .._core.sets import Sets, row_blocks
-from .._core.voters import MAX_CLASSES, MOST_EMPTY_ROWS, Votes, looks_like_class_numbers
+from .._data.annotations import (
+    MAX_CLASSES,
+    MOST_EMPTY_ROWS,
+    NO_VOTE,
+    Annotations,
+    as_annotations,
+    large_no_vote,
+    looks_like_class_numbers,
+    zero_may_be_no_vote,
+)
+from .._data.inputs import dense_features, of_class_columns, to_numpy
+from .._data.sets import Sets, row_blocks
+from .._util.errors import ClspError, listing
 from .additions import RESTORED
 from .arrays import bundle as known
 from .arrays.bundle import ONLY, Bundle
 from .classes import Classes, distinct, first_label
+from .label_cells import ZERO_QUESTION
 from .layouts import counted
-from .limits import MOST_SET_CELLS, check_cells, check_count, check_unpacked
-from .options import ReadOptions
+from .options import MOST_SET_CELLS, ReadOptions, check_cells, check_count, check_unpacked
 from .source import Source
 from .tables import read_table
 from .text import as_text
 from .truth import add_truth
-from .voter_arrays import VoterMatrix
+
+
+class VoterMatrix:
+    def __init__(self, matrix: NDArray[Any], options: ReadOptions, classes: int | None) -> None:
+        """`matrix` is (n, voters). `classes` is their number, if they have names."""
+        self._given, first = matrix, options.first_label
+        numbers = matrix.astype(np.float64)
+        for old, new in options.renamed_labels().items():
+            try:
+                numbers[matrix == int(old)] = int(new or NO_VOTE)
+            except ValueError:
+                raise ClspError(f"The labels are numbers, so {old!r} cannot be one.") from None
+        if not classes and (number := large_no_vote(numbers)):
+            raise ClspError(
+                f"{number} is far above the other class numbers. If it stands for no vote, say "
+                f"--ignore-label {number}. If it is a class, list all classes in --classes."
+            )
+        if first is None and zero_may_be_no_vote(numbers):
+            raise ClspError(ZERO_QUESTION)
+        if first is None and classes and (numbers >= 0).any():
+            first = first_label(np.unique(numbers[numbers >= 0]).tolist(), classes)
+        self.first = first or 0
+        self.votes: Annotations = as_annotations(numbers, self.first)
+        highest = int(self.votes.labels.max())
+        if classes and highest >= classes:
+            raise ClspError(
+                f"A vote is for {highest + self.first}, but only {classes} classes are named."
+            )
+        self.sets = self.votes.as_sets((len(matrix), classes or highest + 1))
+
+    def holding(self, after: Sets) -> NDArray[Any]:
+        """Removed votes become none. Added labels get a further voter."""
+        given, votes = self._given, self.votes
+        is_float = given.dtype.kind == "f"
+        no_vote: float = np.nan if is_float and np.isnan(given).any() else NO_VOTE
+        if self.first == 1 and not (given == NO_VOTE).any() and no_vote == NO_VOTE:
+            no_vote = 0
+        new = given.astype(np.result_type(given.dtype, np.int8) if no_vote else given.dtype)
+        gone = ~Sets(votes.rows, votes.labels, after.shape).among(after)
+        assert votes.voters is not None
+        new[votes.rows[gone], votes.voters[gone]] = no_vote
+        if len((added := after.without(self.sets)).rows):
+            new = np.c_[new, np.full(len(new), no_vote, new.dtype)]
+            new[added.rows, -1] = added.labels + self.first
+        return new
 
 
 def from_arrays(
@@ -65,7 +119,7 @@ def from_arrays(
     class_names = listed or bundle.texts(bundle.find(None, known.CLASSES))
 
     holding: Callable[[Sets], Any]
-    votes: Votes | None
+    votes: Annotations | None
     first: int | None
     if options.layout == "voters" or has_vectors:
         voters = VoterMatrix(to_numpy(matrix), options, len(class_names or ()))

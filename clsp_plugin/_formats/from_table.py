@@ -6,20 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._core.errors import ClspError, listing
-from .._core.inputs import Ints
-from .._core.voters import MOST_EMPTY_ROWS
+from .._data.annotations import MOST_EMPTY_ROWS
+from .._data.inputs import Ints
+from .._util.errors import ClspError, listing
 from . import grouping, layouts
 from .cells import Cell, split_cells
 from .classes import Classes
+from .detect import Question, by_content, has_three_states, shown
 from .label_cells import of_label_cells
 from .layouts import Layout
 from .numbers import read_vectors
 from .options import ReadOptions
-from .proposals.choice import shown
-from .proposals.content import by_content
-from .proposals.marks import has_three_states
-from .proposals.proposal import Question
 from .roles import Roles, find_roles
 from .source import Source
 from .tables import headings

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._core.inputs import Ints
+from .._data.inputs import Ints
 from .tables import headings
 from .tables.table import Table
 from .text import plain

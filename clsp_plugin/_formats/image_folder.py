@@ -6,7 +6,7 @@ from collections import defaultdict
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
-from .._core.errors import ClspError
+from .._util.errors import ClspError
 from .text import fold
 
 _SAMPLED_NAMES = 50

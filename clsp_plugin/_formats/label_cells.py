@@ -5,16 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from .._core.errors import ClspError, listing, suggest
-from .._core.inputs import Ints
-from .._core.sets import Sets
-from .._core.voters import Votes, zero_may_be_no_vote
+from .._data.annotations import Annotations, zero_may_be_no_vote
+from .._data.inputs import Ints
+from .._data.sets import Sets
+from .._util.errors import ClspError, listing, suggest
 from .additions import Spelling, add_votes
 from .cells import Cell
 from .classes import Classes, discover
 from .layouts import Layout
-from .limits import MOST_SET_CELLS, check_cells
-from .options import ReadOptions
+from .options import MOST_SET_CELLS, ReadOptions, check_cells
 from .tables import headings
 from .tables.table import Edits, Table
 from .text import DASHES, MISSING, as_number, as_text, fold
@@ -66,7 +65,7 @@ def of_label_cells(
     labels = np.array([places.get(label, -1) for cell in cells for label in cell.labels])
     voters, voter_names = _voters(table, columns, sizes, by_voter)
     given = labels >= 0
-    votes = Votes(
+    votes = Annotations(
         owners.repeat(sizes)[given],
         labels[given],
         np.ones(given.sum()),

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._core.errors import ClspError
-from .._core.inputs import require_length, to_numpy
-from .._core.sets import Sets
+from .._data.inputs import require_length, to_numpy
+from .._data.sets import Sets
+from .._util.errors import ClspError
 from . import arrays, tables
 from .arrays import bundle as known
 from .classes import Classes, discover, distinct, read_class_names

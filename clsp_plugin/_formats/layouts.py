@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .._core.errors import ClspError
-from .._core.inputs import Floats
-from .._core.sets import Sets
-from .._core.voters import Votes
+from .._data.annotations import Annotations
+from .._data.inputs import Floats
+from .._data.sets import Sets
+from .._util.errors import ClspError
 from .cells import Cell
 from .classes import Classes, distinct
 from .tables.table import Edits, Table
@@ -29,7 +29,7 @@ class Layout:
     """Those that make the table hold other sets."""
     first_rows: Sequence[int]
     """Each example's first row in the table."""
-    votes: Votes | None = None
+    votes: Annotations | None = None
     warnings: list[str] = field(default_factory=list)
 
 
@@ -113,9 +113,11 @@ def of_indicator_lists(
     return Layout(sets, names, edits, range(len(sets)), counted(sets, weights))
 
 
-def counted(sets: Sets, weights: Any) -> Votes | None:
+def counted(sets: Sets, weights: Any) -> Annotations | None:
     """The counts or shares in an (n, C) table. None if it has only marks."""
     counts = np.ravel(weights[sets.rows, sets.labels])
     return (
-        Votes(sets.rows, sets.labels, counts) if len(set(counts[:100_000].tolist())) > 1 else None
+        Annotations(sets.rows, sets.labels, counts)
+        if len(set(counts[:100_000].tolist())) > 1
+        else None
     )

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from .._core.errors import ClspError, listing
+from .._util.errors import ClspError, listing
 from .text import as_text
 
 # The way to the labels in Label Studio's and FiftyOne's objects.

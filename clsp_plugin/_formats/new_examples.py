@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .._core.errors import ClspError, listing
+from .._util.errors import ClspError, listing
 from . import arrays, tables
 from .arrays import bundle as known
 from .from_arrays import load_features

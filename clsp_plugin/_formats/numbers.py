@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._core.errors import ClspError
-from .._core.inputs import Floats
+from .._data.inputs import Floats
+from .._util.errors import ClspError
 from .tables.table import Table
 from .text import as_number, as_text
 

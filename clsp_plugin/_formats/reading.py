@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .._core.errors import ClspError
+from .._util.errors import ClspError
 from . import arrays, tables
 from .arrays import bundle as known
 from .classes import read_class_names
@@ -12,8 +12,7 @@ from .feature_file import order_feature_array, read_feature_array, read_feature_
 from .from_arrays import from_arrays
 from .from_table import from_table
 from .image_folder import find_folder, image_paths, is_file
-from .limits import opening
-from .options import ReadOptions
+from .options import ReadOptions, opening
 from .source import Source
 
 _LFS = b"version https://git-lfs"

@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass
 
-from .._core.errors import ClspError
+from .._util.errors import ClspError
 from . import grouping
+from .detect import Question, choose, is_binary
 from .options import ReadOptions
-from .proposals.choice import choose
-from .proposals.marks import is_binary
-from .proposals.proposal import Question
 from .tables import headings
 from .tables.table import Table
 from .text import as_number

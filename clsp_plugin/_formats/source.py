@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO, NoReturn
 
-from .._core.errors import ClspError
-from .._core.inputs import Ints
-from .._core.sets import Sets
-from .._core.voters import Votes
+from .._data.annotations import Annotations
+from .._data.inputs import Ints
+from .._data.sets import Sets
+from .._util.errors import ClspError
 from .classes import Classes
 
 
@@ -29,7 +29,7 @@ class Source:
     texts: list[str] | None = None
     true_labels: Ints | None = None
     """UNKNOWN for a row that has none."""
-    votes: Votes | None = None
+    votes: Annotations | None = None
     """Where the file has voters or counts."""
     keys: Callable[[], dict[str, list[str]]] = dict
     """By heading, the columns that could name the examples."""

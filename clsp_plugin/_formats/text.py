@@ -5,8 +5,8 @@ import unicodedata
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._core.errors import ClspError
-from .limits import MOST_TEXT_BYTES, check_unpacked, opening
+from .._util.errors import ClspError
+from .options import MOST_TEXT_BYTES, check_unpacked, opening
 
 BOM = "\ufeff"
 # What R, pandas and spreadsheets write for nothing, and what people do.
@@ -15,15 +15,14 @@ DASHES = {"-", "--", "---", "\u2013", "\u2014", ".", "_"}
 _INVISIBLE = dict.fromkeys(map(ord, f"{BOM}\u200b\u200e\u200f\0"))
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.ASCII)
 _FORMULA = ("=", "+", "-", "@")
-# What spreadsheets and editors save. Among all that chardet knows, rare ones win on short tables.
-# Even the other Latin code pages would, over the far commoner cp1252.
+
+# What spreadsheets and editors save. On a table with few accents, any further one would win over
+# the far commoner cp1252: Thai and Big5 take "café" for their own.
 _ENCODINGS = (
     *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
-    *(f"cp{page}" for page in (866, 874, 932, 949, 1251, 1252, 1253, 1255, 1256)),
-    *("big5hkscs", "euc_jis_2004", "gb18030", "koi8-r", "mac-roman"),
+    *(f"cp{page}" for page in (866, 932, 949, 1251, 1252, 1253, 1255, 1256)),
+    *("euc_jis_2004", "gb18030", "koi8-r", "mac-roman"),
 )
-# Before a NUL, the line end is half of a UTF-16 one.
-_ASCII_LINES = re.compile(rb"^(?:[\t\r -~]+\n(?!\0)){1,1000}", re.MULTILINE)
 
 
 class Decoded(NamedTuple):
@@ -52,10 +51,8 @@ def read_text(path: Path, encoding: str | None) -> Decoded:
 def _encoding_of(data: bytes) -> str:
     import chardet
 
-    # Rows of ASCII say nothing, and would drown the one heading or label that has an accent.
-    telling = _ASCII_LINES.sub(b"", data)
     found = chardet.detect(
-        telling, max_bytes=MOST_TEXT_BYTES, include_encodings=_ENCODINGS, compat_names=False
+        data, max_bytes=MOST_TEXT_BYTES, include_encodings=_ENCODINGS, compat_names=False
     )
     name = found["encoding"] or "utf-8"  # control characters make it answer "not text"
     if name in ("utf-16", "utf-32"):  # these codecs would write the copy in our own byte order
@@ -101,11 +98,11 @@ def followed_by(text: str, lines: list[str]) -> str:
     return "".join(part.rstrip("\r\n") + ending for part in (text, *lines))
 
 
-def defused(text: str) -> str:
+def escape_formula(text: str) -> str:
     """With the apostrophe that keeps a spreadsheet from running a CSV cell as a formula."""
     is_harmless = as_number(text) is not None or text in DASHES
     return f"'{text}" if text.startswith(_FORMULA) and not is_harmless else text
 
 
-def undefused(text: str) -> str:
+def unescape_formula(text: str) -> str:
     return text[1:] if text[:1] == "'" and text[1:].startswith(_FORMULA) else text

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from .._core.errors import ClspError
-from .._core.inputs import UNKNOWN
+from .._data.inputs import UNKNOWN
+from .._util.errors import ClspError
 from .options import ReadOptions
 from .source import Source
 from .text import DASHES, MISSING, fold

@@ -21,8 +21,8 @@ from typing import Any
 
 import wrapt
 
-from .._core.files import cache_dir
-from .._plugins.hookspecs import GROUP
+from .._core.hookspecs import GROUP
+from .._util.files import cache_dir
 from . import file_events, stamps
 from .process import distributed_rank
 from .steps import Step, before_each_step

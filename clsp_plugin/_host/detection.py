@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from .._core.errors import ClspError
-from .._plugins.adapter import Adapter
-from .._plugins.registry import installed
+from .._core.adapter import Adapter
+from .._core.registry import installed
+from .._util.errors import ClspError
 from .local import FILE_NAME, is_file_name
 
 _STARTS_PROGRAMS = re.compile(rb"subprocess|os\.(system|popen|exec|spawn)|runpy|distributed\.run")

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from .._core.inputs import Ints, to_numpy
-from .._core.sets import Sets
+from .._data.inputs import Ints, to_numpy
+from .._data.sets import Sets
 from . import reach
-from .holders import MISFITS, is_array
+from .found_sets import FEWEST_ROWS, as_found_sets, codes_of, contains, length_of, with_transposes
+from .matrix_views import MISFITS, is_array
 from .reach import Place
-from .sightings import FEWEST_ROWS, as_sighting, codes_of, contains, length_of, with_transposes
 from .steps import Step
 
 _TRAINING = re.compile(r"(?i)train|(?<![a-z])trn?(?![a-z])")
@@ -86,7 +86,7 @@ def _is_named(place: Place) -> bool:
 
 
 def _slice_of(whole: Sets, place: Place) -> Sets | None:
-    sets = seen.sets if (seen := as_sighting(place)) else None
+    sets = seen.sets if (seen := as_found_sets(place)) else None
     # After a hard pruning, sets look like the one-hot labels of any other rows.
     is_ours = _is_named(place) or place.path == _IN_THE_LOSS
     if sets is None and is_ours and getattr(place.value, "shape", ())[1:] == whole.shape[1:]:

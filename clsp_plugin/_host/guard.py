@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from .._plugins.adapter import Call, TrainingSet
-from .._records.folders import set_aside
+from .._core.adapter import Call, TrainingSet
+from .._record.folders import set_aside
 from . import reach
 from .detection import Repo
-from .ledger import Ledger
+from .run_state import RunState
 from .steps import Step
 
 if TYPE_CHECKING:
@@ -30,9 +30,9 @@ class Pruning:
 
 class Guard:
     def __init__(
-        self, ledger: Ledger, repo: Repo | None, why_unpruned: Callable[[], str], is_baseline: bool
+        self, state: RunState, repo: Repo | None, why_unpruned: Callable[[], str], is_baseline: bool
     ) -> None:
-        self._ledger, self._repo, self._why_unpruned = ledger, repo, why_unpruned
+        self._state, self._repo, self._why_unpruned = state, repo, why_unpruned
         self._is_baseline = is_baseline
         self._unchecked: list[Pruning] = []
         self._further_checks: list[Callable[[], str | None]] = []
@@ -55,16 +55,16 @@ class Guard:
 
     def check(self, step: Step) -> None:
         if self._unpruned is None:  # the parent may have pruned and handed its dataset down
-            for record in self._ledger.records_of_job():
+            for record in self._state.records_of_job():
                 self.expect(_pruning_in(record))
         if self._unpruned is None or self._repo is None:
             if not (self._repo and self._repo.adapter.trains_before_loading):
-                self._ledger.stop(f"Training began without pruning. {self._why_unpruned()}")
+                self._state.stop(f"Training began without pruning. {self._why_unpruned()}")
             return
         if self._unchecked or self._possible_folds:
             self._check_new_prunings(step, self._repo)
         if not self._is_baseline and (place := self._unpruned.read_by(step)):
-            self._ledger.stop(
+            self._state.stop(
                 f"The script trains on {place.describe()}, candidate sets that were not pruned. "
                 "If they are another data set's, give its loader a seam too: `clsp adapt` adds "
                 "one, for a command that trains on that data set first. If they are no candidate "
@@ -72,7 +72,7 @@ class Guard:
             )
         if not (self._is_settled or self._possible_folds or self._unpruned.has_suspect):
             self._is_settled = True
-            self._ledger.note("checked")
+            self._state.note("checked")
 
     def _check_new_prunings(self, step: Step, repo: Repo) -> None:
         from .folds import training_folds
@@ -128,11 +128,11 @@ class Guard:
     def _refuse(self, pruning: Pruning, reason: str) -> NoReturn:
         with suppress(OSError):  # it would pass for the record of a pruned training
             set_aside(pruning.record)
-        self._ledger.stop(reason)
+        self._state.stop(reason)
 
 
 def _pruning_in(folder: Path) -> Pruning:
-    from .._records.record import read_record
+    from .._record.record import read_record
     from .stale import Change
 
     record = read_record(folder)

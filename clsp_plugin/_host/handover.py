@@ -3,33 +3,33 @@
 from dataclasses import replace
 from typing import Any
 
-from .._core.errors import ClspError, say
-from .._core.inputs import as_labels
-from .._core.isolation import undisturbed
+from .._api import mixups
+from .._api.run import Run, run
+from .._core.adapter import Call, Seam, TrainingSet
 from .._core.options import Settings
-from .._core.sets import Sets
-from .._pipeline import mixups
-from .._pipeline.run import Run, run
-from .._plugins.adapter import Call, Seam, TrainingSet
+from .._data.inputs import as_labels
+from .._data.sets import Sets
+from .._util.errors import ClspError, say
+from .._util.isolation import preserve_global_state
 from . import matrices, memory, reach, stale
 from .detection import Repo
 from .guard import Pruning
-from .ledger import Ledger
 from .names import RepoNames
+from .other_data.patches import Supplying
 from .publishing import publish
-from .supplying import Supplying
+from .run_state import RunState
 
 
 class Handover:
     def __init__(
         self,
-        ledger: Ledger,
+        state: RunState,
         settings: Settings,
         repo: Repo,
         names: RepoNames,
         supplying: Supplying | None,
     ) -> None:
-        self._ledger, self._settings, self._repo, self._names = ledger, settings, repo, names
+        self._state, self._settings, self._repo, self._names = state, settings, repo, names
         self._supplying = supplying
         self.changes: list[stale.Change] = []
         self.loans = matrices.Loans()
@@ -82,17 +82,17 @@ class Handover:
                 "training would not see the pruning. Its `read` must return the host's own "
                 "matrices."
             )
-        mended = stale.mend(change, call, self._repo.root, adapter.unread)
+        mended = stale.prune_copies(change, call, self._repo.root, adapter.unread)
         warnings = (
             *done.result.warnings,
             *matrices.about_corrections(done.result.corrections, done.true_labels),
-            *stale.about_mended(mended, adapter.name),
+            *stale.pruned_copy_warnings(mended, adapter.name),
         )
         done = replace(done, result=replace(done.result, warnings=warnings))
 
-        with self._names.hidden(), undisturbed():
+        with self._names.hidden(), preserve_global_state():
             facts = {"repairs": repairs, "mended": mended, "data": facts}
-            record, lines = publish(self._ledger, done, self._repo, facts)
+            record, lines = publish(self._state, done, self._repo, facts)
         for line in [*(self._supplying.notes if self._supplying and lines else ()), *lines]:
             say(line)
         return Pruning(change, record, call, lambda: _read(seam, call))
@@ -100,7 +100,7 @@ class Handover:
     def _run(self, data: TrainingSet) -> tuple[Run, dict[str, Any] | None]:
         """With what the record says about other data."""
         supplied = self._supplying.at_the_seam(data) if self._supplying else None
-        with self._names.hidden(), undisturbed():
+        with self._names.hidden(), preserve_global_state():
             if supplied:
                 done = run(
                     supplied.data, self._settings, supplied.context, warnings=supplied.warnings

@@ -13,16 +13,16 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import wrapt
 
-from .._core.errors import ClspError
+from .._core.adapter import Call, Repair, Seam
 from .._core.options import Settings
-from .._plugins.adapter import Call, Repair, Seam
+from .._util.errors import ClspError
 from . import compared, detection, patching, reach, seeding
 from .detection import Repo
 from .guard import Guard
-from .ledger import Ledger
 from .names import RepoNames
+from .other_data.patches import Supplying
+from .run_state import RunState
 from .steps import before_each_step
-from .supplying import Supplying
 from .weights import WeightsFinder
 
 if TYPE_CHECKING:
@@ -33,14 +33,14 @@ _ADVICE = "Go back to the verified commit, or let `clsp adapt` write an adapter 
 
 class Host:
     def __init__(
-        self, ledger: Ledger, settings: Settings, repo: Repo | None, must_prune: bool
+        self, state: RunState, settings: Settings, repo: Repo | None, must_prune: bool
     ) -> None:
-        self._ledger = ledger
+        self._state = state
         self._settings = settings
         self._repo = repo
         self._must_prune = must_prune
         self._repairs: list[Repair] = []
-        self._guard = Guard(ledger, repo, self._why_unpruned, settings.method == "none")
+        self._guard = Guard(state, repo, self._why_unpruned, settings.method == "none")
         self._handover: Handover | None = None
         self._supplying: Supplying | None = None
 
@@ -50,14 +50,14 @@ class Host:
         for repair in repo.adapter.repairs:
             wrapt.register_post_import_hook(functools.partial(self._repair, repair), repair.module)
         if self._settings.data or self._settings.sets:
-            self._supplying = Supplying(self._ledger, self._settings, repo, names)
+            self._supplying = Supplying(self._state, self._settings, repo, names)
             self._supplying.attach()
         if pattern := repo.adapter.weights:
             is_needed = not (self._supplying and repo.adapter.other_data)
-            given, stop = self._settings.weights, self._ledger.stop
+            given, stop = self._settings.weights, self._state.stop
             finder = WeightsFinder(pattern, repo.root, given, stop, is_needed)
             wrapt.register_post_import_hook(finder.install, "torch")
-        script, in_the_script = Path(self._ledger.script or ""), []
+        script, in_the_script = Path(self._state.script or ""), []
         for seam in repo.adapter.seams:
             hook: Callable[[Any], None] = functools.partial(self._wrap, repo, names, seam)
             file = repo.root / f"{seam.module.replace('.', '/')}.py"
@@ -83,13 +83,13 @@ class Host:
         dataset. Tell it so, or it would prune a set that nobody reads, every epoch."""
 
         def marked(start: Callable[..., None], _: Any, args: Any, kwargs: Any) -> None:
-            self._ledger.loader_worker = True
-            self._ledger.export()
+            self._state.loader_worker = True
+            self._state.export()
             try:
                 start(*args, **kwargs)
             finally:
-                self._ledger.loader_worker = False
-                self._ledger.export()
+                self._state.loader_worker = False
+                self._state.export()
 
         module = torch.utils.data.dataloader
         wrapt.wrap_function_wrapper(module, "_MultiProcessingDataLoaderIter.__init__", marked)
@@ -100,7 +100,7 @@ class Host:
 
     def _wrap(self, repo: Repo, names: RepoNames, seam: Seam, module: ModuleType) -> None:
         if self._must_prune:
-            self._ledger.note("started", shlex.join(self._ledger.command[1:]))
+            self._state.note("started", shlex.join(self._state.command[1:]))
         try:
             found = wrapt.resolve_path(module, seam.target.partition(":")[2])
         except AttributeError:
@@ -133,7 +133,7 @@ class Host:
         return wrapper
 
     def _is_idle(self, repo: Repo, seam: Seam, caller: FrameType | None) -> bool:
-        if self._ledger.loader_worker and _is_importing_main():
+        if self._state.loader_worker and _is_importing_main():
             return True
         is_in_library = seam.module.partition(".")[0] in patching.LIBRARIES
         return is_in_library and not (
@@ -142,7 +142,7 @@ class Host:
 
     def _misfit(self, repo: Repo, seam: Seam, reason: str) -> NoReturn:
         expected = f"what the adapter {repo.adapter.name} expects"
-        self._ledger.stop(f"{seam.target} is not {expected}: {reason}. {_ADVICE}")
+        self._state.stop(f"{seam.target} is not {expected}: {reason}. {_ADVICE}")
 
     def _at_seam(self, repo: Repo, names: RepoNames, seam: Seam, call: Call) -> Call:
         """Prune, and give the call with the arguments that the function is to get."""
@@ -150,7 +150,7 @@ class Host:
             from .handover import Handover
 
         self._handover = handover = self._handover or Handover(
-            self._ledger, self._settings, repo, names, self._supplying
+            self._state, self._settings, repo, names, self._supplying
         )
         try:
             data, call = handover.take(seam, call)
@@ -163,12 +163,12 @@ class Host:
             repairs = [repair.name for repair in self._repairs if repair.in_effect()]
             pruning = handover.prune(data, seam, call, repairs)
         except ClspError as error:
-            self._ledger.stop(str(error))
+            self._state.stop(str(error))
         except Exception as error:
             sys.stderr.write(traceback.format_exc())
-            self._ledger.stop(f"Pruning crashed with {error!r}.")
+            self._state.stop(f"Pruning crashed with {error!r}.")
         except BaseException as error:
-            self._ledger.note("failed", f"Pruning was interrupted by {error!r}.")
+            self._state.note("failed", f"Pruning was interrupted by {error!r}.")
             raise
         if self._supplying and self._settings.data and "torch" in sys.modules:
             self._guard.also_check(self._supplying.watch_training(pruning.change.after.shape[1]))

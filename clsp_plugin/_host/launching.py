@@ -8,11 +8,11 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from .._core.errors import ClspError
-from .._core.options import to_settings
-from .._pipeline.preflight import check_settings
-from . import detection, local
-from .ledger import Ledger, asks_for_help
+from .._api.preflight import check_settings
+from .._core.registry import installed
+from .._util.errors import ClspError
+from . import detection
+from .run_state import RunState, asks_for_help
 
 
 def full_command(words: list[str]) -> list[str]:
@@ -29,8 +29,7 @@ def full_command(words: list[str]) -> list[str]:
 
 def launch(words: list[str], options: dict[str, Any]) -> int:
     command = full_command(words)
-    settings = to_settings(options)
-    local.load(detection.own_folders(command), settings.adapter)
+    settings = installed().settings(options)
     folders = detection.search_folders(command)
     check_settings(settings)
     wants_help = asks_for_help(command)
@@ -38,15 +37,15 @@ def launch(words: list[str], options: dict[str, Any]) -> int:
     if is_script and not detection.find_repo(folders, settings.adapter):
         detection.refuse_unless_launcher(Path(command[1]), settings.adapter)
 
-    ledger = Ledger.open(options)
-    status, _ = wait_for(command, env=environment_for(ledger))
-    return status if ledger.conclude(wants_help) else status or 1
+    state = RunState.open(options)
+    status, _ = wait_for(command, env=environment_for(state))
+    return status if state.conclude(wants_help) else status or 1
 
 
-def environment_for(ledger: Ledger) -> dict[str, str]:
+def environment_for(state: RunState) -> dict[str, str]:
     """One in which every Python starts us, with or without the start-up file."""
     paths = [str(Path(__file__).parent / "site"), os.environ.get("PYTHONPATH", "")]
-    return os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))} | ledger.as_variable()
+    return os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))} | state.as_variable()
 
 
 def wait_for(command: list[str], **options: Any) -> tuple[int, bool]:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 
-from .._core.errors import ClspError
-from .._plugins.registry import Registry, installed
+from .._core.registry import Registry, installed
+from .._util.errors import ClspError
 
 FILE_NAME = "clsp_adapter.py"
 

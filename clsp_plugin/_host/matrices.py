@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from .._core.errors import ClspError, name_rows
-from .._core.inputs import UNKNOWN, Floats, Ints, as_sets, to_numpy
-from .._core.keys import digest
-from .._core.sets import Sets, row_blocks
-from .._core.verified import Verified
-from .._plugins.adapter import TrainingSet
-from .holders import MISFITS, Holder, readings
+from .._core.adapter import TrainingSet
+from .._data.inputs import UNKNOWN, Floats, Ints, as_sets, to_numpy
+from .._data.sets import Sets, row_blocks
+from .._data.verified import Verified
+from .._util.cache import digest
+from .._util.errors import ClspError, name_rows
+from .matrix_views import MISFITS, MatrixView, readings
 from .memory import span_of
 
 _SAMPLE = 200
@@ -71,38 +71,38 @@ def identity(data: TrainingSet) -> tuple[Any, bytes]:
     return span_of(matrix) or id(matrix), digest(rows)
 
 
-def _holders(data: TrainingSet, sets: Sets) -> Iterator[tuple[Holder, Ints]]:
+def _views(data: TrainingSet, sets: Sets) -> Iterator[tuple[MatrixView, Ints]]:
     """Each matrix, with the rows of it that the training examples have."""
     some = np.arange(min(len(sets), _SAMPLE))
     expected = sets.take(some)[0].dense()
 
-    def agreement(holder: Holder, rows: Ints) -> float:
+    def agreement(view: MatrixView, rows: Ints) -> float:
         with suppress(*MISFITS):
-            return float(np.mean((holder.read(rows[some]) > 0) == expected))
+            return float(np.mean((view.read(rows[some]) > 0) == expected))
         return -1
 
     for entry in (data.candidates, *data.copies):
         value, rows = entry if isinstance(entry, tuple) else (entry, np.arange(len(sets)))
         rows = _row_numbers(rows)
         found = [
-            holder
-            for holder in readings(value, *sets.shape)
-            if len(rows) == len(sets) and (holder.rows == len(sets) or isinstance(entry, tuple))
+            view
+            for view in readings(value, *sets.shape)
+            if len(rows) == len(sets) and (view.rows == len(sets) or isinstance(entry, tuple))
         ]
         if not found:
             shape = tuple(getattr(value, "shape", ())) or f"a {type(value).__name__}"
             raise ClspError(f"its candidate matrices differ in shape: {sets.shape}, {shape}")
-        yield max(found, key=lambda holder: agreement(holder, rows)), rows
+        yield max(found, key=lambda view: agreement(view, rows)), rows
 
 
-def _blocks(holder: Holder, rows: Ints, sets: Sets) -> Iterator[tuple[Floats, Any]]:
+def _blocks(view: MatrixView, rows: Ints, sets: Sets) -> Iterator[tuple[Floats, Any]]:
     """What it holds, beside the same rows of `sets`."""
     for block in row_blocks(*sets.shape):
-        yield holder.read(rows[block]), sets.take(np.arange(block.start, block.stop))[0].dense()
+        yield view.read(rows[block]), sets.take(np.arange(block.start, block.stop))[0].dense()
 
 
-def sums_to_one(holder: Holder, rows: Ints, otherwise: bool) -> bool:
-    values = holder.read(rows[:: max(len(rows) // _SAMPLE, 1)])
+def sums_to_one(view: MatrixView, rows: Ints, otherwise: bool) -> bool:
+    values = view.read(rows[:: max(len(rows) // _SAMPLE, 1)])
     several = values[(values > 0).sum(axis=1) > 1]
     return bool(np.allclose(several.sum(axis=1), 1, atol=0.02)) if len(several) else otherwise
 
@@ -117,13 +117,13 @@ def check_matrices(data: TrainingSet) -> None:
     if not (isinstance(data.candidates, list) or len(getattr(data.candidates, "shape", ())) == 2):
         raise ClspError(unwritable)
     sets = own_sets(data)
-    for place, (holder, rows) in enumerate(_holders(data, sets)):
-        if not holder.is_writable:
+    for place, (view, rows) in enumerate(_views(data, sets)):
+        if not view.is_writable:
             raise ClspError(unwritable)
         # A copy may weight its labels as it likes.
         faults = [
             _weight_faults(held, own, data.normalized) if place == 0 else (held > 0) != own
-            for held, own in _blocks(holder, rows, sets)
+            for held, own in _blocks(view, rows, sets)
         ]
         if len(odd := np.flatnonzero(np.concatenate([one.any(axis=1) for one in faults]))):
             form = "equal weights that sum to 1" if data.normalized else "zeros and ones"
@@ -168,33 +168,33 @@ def changed_rows(before: Sets, after: Sets) -> Ints:
 def overwrite(data: TrainingSet, before: Sets, after: Sets) -> None:
     # All are looked at before any is written, since two may share their memory.
     found = [
-        (holder, rows, sums_to_one(holder, rows, data.normalized))
-        for holder, rows in _holders(data, before)
+        (view, rows, sums_to_one(view, rows, data.normalized))
+        for view, rows in _views(data, before)
     ]
     changed = changed_rows(before, after)
-    for holder, rows, normalized in found:
-        write_rows(holder, rows, changed, after, normalized)
+    for view, rows, normalized in found:
+        write_rows(view, rows, changed, after, normalized)
 
 
-def write_rows(holder: Holder, rows: Ints, changed: Ints, sets: Sets, normalized: bool) -> None:
+def write_rows(view: MatrixView, rows: Ints, changed: Ints, sets: Sets, normalized: bool) -> None:
     """Rows that stay are not written, so they keep their exact bits."""
     for block in row_blocks(len(changed), sets.shape[1]):
-        holder.overwrite(rows[changed[block]], sets.take(changed[block])[0].dense(), normalized)
+        view.overwrite(rows[changed[block]], sets.take(changed[block])[0].dense(), normalized)
 
 
-def is_exactly(holder: Holder, rows: Ints, sets: Sets) -> bool:
-    return all(np.array_equal(held > 0, own) for held, own in _blocks(holder, rows, sets))
+def is_exactly(view: MatrixView, rows: Ints, sets: Sets) -> bool:
+    return all(np.array_equal(held > 0, own) for held, own in _blocks(view, rows, sets))
 
 
 def holds(data: TrainingSet, sets: Sets) -> bool:
-    return all(is_exactly(holder, rows, sets) for holder, rows in _holders(data, sets))
+    return all(is_exactly(view, rows, sets) for view, rows in _views(data, sets))
 
 
 def stays_within(data: TrainingSet, sets: Sets) -> bool:
     """True if no label has come back. A host may drop rows, and then there is no telling."""
     with suppress(ClspError):
-        for holder, rows in _holders(data, sets):
-            if any(((held > 0) & ~own).any() for held, own in _blocks(holder, rows, sets)):
+        for view, rows in _views(data, sets):
+            if any(((held > 0) & ~own).any() for held, own in _blocks(view, rows, sets)):
                 return False
     return True
 
@@ -203,14 +203,14 @@ class Loans:
     """The rows that were pruned inside a larger matrix. The next fold needs them as they were."""
 
     def __init__(self) -> None:
-        self._loans: dict[Any, tuple[Holder, Ints, Floats]] = {}
+        self._loans: dict[Any, tuple[MatrixView, Ints, Floats]] = {}
         """By matrix: some rows, and the values that they do not have at the moment."""
 
     def take(self, data: TrainingSet, sets: Sets) -> None:
         """Before `data` is overwritten."""
-        for matrix, (holder, rows) in zip(all_of(data), _holders(data, sets), strict=True):
-            if holder.rows > len(sets):
-                self._loans[span_of(matrix) or id(matrix)] = holder, rows, holder.read(rows)
+        for matrix, (view, rows) in zip(all_of(data), _views(data, sets), strict=True):
+            if view.rows > len(sets):
+                self._loans[span_of(matrix) or id(matrix)] = view, rows, view.read(rows)
 
     @contextmanager
     def returned(self) -> Iterator[None]:
@@ -223,8 +223,8 @@ class Loans:
             self._loans |= {k: _swapped(*one) for k, one in paused.items() if k not in self._loans}
 
 
-def _swapped(holder: Holder, rows: Ints, values: Floats) -> tuple[Holder, Ints, Floats]:
-    held = holder.read(rows)
+def _swapped(view: MatrixView, rows: Ints, values: Floats) -> tuple[MatrixView, Ints, Floats]:
+    held = view.read(rows)
     differ = (held != values).any(axis=1)
-    holder.write(rows[differ], values[differ])
-    return holder, rows, held
+    view.write(rows[differ], values[differ])
+    return view, rows, held

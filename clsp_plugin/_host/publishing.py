@@ -6,14 +6,14 @@ from typing import Any
 
 import filelock
 
-from .._core.keys import digest
-from .._pipeline.recording import save_run
-from .._pipeline.run import Run
-from .._pipeline.summary import describe, summarize
+from .._api.recording import save_run
+from .._api.run import Run
+from .._api.summary import describe, summarize
+from .._util.cache import digest
 from . import local
 from .detection import Repo
-from .ledger import Ledger
 from .process import distributed_rank
+from .run_state import RunState
 
 _RANKS_DIFFER = (
     "The ranks of this job drew different candidate sets, so one example has another set on each. "
@@ -21,23 +21,23 @@ _RANKS_DIFFER = (
 )
 
 
-def publish(ledger: Ledger, run: Run, repo: Repo, facts: dict[str, Any]) -> tuple[Path, list[str]]:
+def publish(state: RunState, run: Run, repo: Repo, facts: dict[str, Any]) -> tuple[Path, list[str]]:
     """Record the run. Gives its folder, and the lines to print: none if another rank has."""
-    out = run.dataset.settings.out or Path(ledger.default_out)
+    out = run.dataset.settings.out or Path(state.default_out)
     before, after = run.result.before, run.result.after
     event: dict[str, Any] = {
         "out": str(out),
         "sets": digest(before.rows, before.labels).hex(),
         "content": digest(
-            before.rows, before.labels, after.rows, after.labels, ledger.command
+            before.rows, before.labels, after.rows, after.labels, state.command
         ).hex(),
         "parent": os.getppid(),
         "rank": distributed_rank(),
     }
-    Path(ledger.folder).mkdir(parents=True, exist_ok=True)
-    # The soft kind works on every filesystem, and a stale one goes with the ledger's folder.
-    with filelock.SoftFileLock(Path(ledger.folder, "lock")):
-        earlier = [one for one in ledger.events("pruned") if one["out"] == event["out"]]
+    Path(state.folder).mkdir(parents=True, exist_ok=True)
+    # The soft kind works on every filesystem, and a stale one goes with the run's temporary folder.
+    with filelock.SoftFileLock(Path(state.folder, "lock")):
+        earlier = [one for one in state.events("pruned") if one["out"] == event["out"]]
         folders = {one["content"]: Path(one["record"]) for one in earlier}
         lines = []
         if (folder := folders.get(event["content"])) is None:
@@ -47,7 +47,7 @@ def publish(ledger: Ledger, run: Run, repo: Repo, facts: dict[str, Any]) -> tupl
                 run,
                 adapter=repo.adapter.name,
                 adapter_file=local.for_the_record(),
-                command=ledger.command,
+                command=state.command,
                 commit=repo.commit(),
                 **facts,
             )
@@ -60,7 +60,7 @@ def publish(ledger: Ledger, run: Run, repo: Repo, facts: dict[str, Any]) -> tupl
                 *describe(summary),
                 f"record and report in {folder}",
             ]
-        ledger.note("pruned", record=str(folder), **event)
+        state.note("pruned", record=str(folder), **event)
     return folder, lines
 
 

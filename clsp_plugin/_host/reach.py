@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._plugins.adapter import Call
+from .._core.adapter import Call
 
 # The walk is breadth-first, so these limits drop only what lies deepest.
 _MOST_OBJECTS, _MOST_ITEMS, _ITEMS_OF_A_LONG_LIST = 100_000, 300, 3

@@ -12,12 +12,12 @@ from typing import Any
 
 import wrapt
 
-from .._core.errors import say
-from .._core.files import cache_dir
+from .._core.adapter import Outputs
 from .._core.options import Settings
-from .._plugins.adapter import Outputs
+from .._util.errors import say
+from .._util.files import cache_dir
 from . import file_events, stamps
-from .ledger import Ledger
+from .run_state import RunState
 
 APART = "clsp-pruned"
 # A script that writes more than this is unpacking a data set.
@@ -43,9 +43,9 @@ _PATH_FUNCTIONS = {"rename": 2, "replace": 2} | dict.fromkeys(
 
 
 class Results:
-    def __init__(self, ledger: Ledger, settings: Settings) -> None:
-        self._ledger, self._is_pruned = ledger, settings.method != "none"
-        self._out = (settings.out or Path(ledger.default_out)).resolve()
+    def __init__(self, state: RunState, settings: Settings) -> None:
+        self._state, self._is_pruned = state, settings.method != "none"
+        self._out = (settings.out or Path(state.default_out)).resolve()
         self._written: set[Path] = set()
 
     def protect(self, outputs: Outputs | None) -> None:
@@ -61,7 +61,7 @@ class Results:
         if APART in file.parts or not file.is_file():
             return False
         facts = file.stat()
-        is_older = facts.st_size > 0 and facts.st_mtime < self._ledger.started
+        is_older = facts.st_size > 0 and facts.st_mtime < self._state.started
         return is_older and not stamps.is_pruned(file.resolve())
 
     def _moves_apart(self, folder: Path) -> bool:
@@ -82,7 +82,7 @@ class Results:
 
     def _on_file(self, event: file_events.Event) -> None:
         path = event.path
-        if not event.writes or _is_no_result(path, self._out, Path(self._ledger.folder)):
+        if not event.writes or _is_no_result(path, self._out, Path(self._state.folder)):
             return
         if event.replaces and self._is_at_risk(path):
             self._keep(path)
@@ -90,10 +90,10 @@ class Results:
             self._written.add(path)
             # What an append leaves is in part another run's.
             if event.replaces or not self._is_at_risk(path):
-                self._ledger.note("wrote", str(path))
+                self._state.note("wrote", str(path))
 
     def _keep(self, file: Path) -> None:
-        folder = self._out / "replaced" / Path(self._ledger.default_out).name
+        folder = self._out / "replaced" / Path(self._state.default_out).name
         base = Path.cwd() if file.is_relative_to(Path.cwd()) else file.anchor
         if not (copy := folder / file.relative_to(base)).exists():
             copy.parent.mkdir(parents=True, exist_ok=True)
@@ -102,8 +102,8 @@ class Results:
 
     def _say_once(self, message: str) -> None:
         """However many processes the script has."""
-        if all(event["text"] != message for event in self._ledger.events("said")):
-            self._ledger.note("said", message)
+        if all(event["text"] != message for event in self._state.events("said")):
+            self._state.note("said", message)
             say(message)
 
 

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.errors import ClspError
-from .._core.inputs import Floats, Ints, Mask
-from .._core.sets import Sets, row_blocks
-from .._plugins.adapter import Call
+from .._core.adapter import Call
+from .._data.inputs import Floats, Ints, Mask
+from .._data.sets import Sets, row_blocks
+from .._util.errors import ClspError
 from . import memory, reach
-from .holders import MISFITS, Holder, readings
+from .found_sets import codes_of, contains
 from .matrices import changed_rows, is_exactly, sums_to_one, write_rows
+from .matrix_views import MISFITS, MatrixView, readings
 from .reach import Place
-from .sightings import codes_of, contains
 from .steps import Step
 
 _SAMPLED_ROWS, _SAMPLED_CELLS = 500, 200_000
@@ -37,7 +37,7 @@ class Kind(enum.Enum):
 
 class Stale(NamedTuple):
     place: Place
-    holder: Holder
+    view: MatrixView
     kind: Kind
 
 
@@ -56,16 +56,16 @@ class Change:
     def stale_among(self, places: Iterable[Place], unread: Collection[str]) -> Iterator[Stale]:
         for place in places if len(self.changed) else ():
             with suppress(*MISFITS):
-                for holder in readings(place.value, *self.before.shape):
-                    if place.name not in unread and (kind := self._kind(holder)):
-                        yield Stale(place, holder, kind)
+                for view in readings(place.value, *self.before.shape):
+                    if place.name not in unread and (kind := self._kind(view)):
+                        yield Stale(place, view, kind)
 
-    def _kind(self, holder: Holder) -> Kind | None:
+    def _kind(self, view: MatrixView) -> Kind | None:
         try:
-            values = holder.read(self._rows)
+            values = view.read(self._rows)
             if self._is_truth(values > 0) and (values > 0).any():
                 return None
-            if holder.rows == len(self.before):
+            if view.rows == len(self.before):
                 if np.array_equal(values > 0, self._new):
                     return None
                 if np.array_equal(values > 0, self._old):
@@ -79,8 +79,8 @@ class Change:
                         if values.min() == 0 and not values[~self._old].any()
                         else Kind.DERIVED
                     )
-            if self._has_every_old_set(holder, values > 0):
-                return Kind.REORDERED if holder.rows == len(self.before) else Kind.LARGER
+            if self._has_every_old_set(view, values > 0):
+                return Kind.REORDERED if view.rows == len(self.before) else Kind.LARGER
         except MISFITS:
             pass
         return None
@@ -101,12 +101,12 @@ class Change:
         rows, labels = np.nonzero(support)
         return self._truth is None or np.array_equal(self._truth[rows], labels)
 
-    def _has_every_old_set(self, holder: Holder, sample: Mask) -> bool:
+    def _has_every_old_set(self, view: MatrixView, sample: Mask) -> bool:
         old, new = self._codes_before_and_after
-        if np.isin(codes_of(sample), old).mean() < len(old) / holder.rows / 4:
+        if np.isin(codes_of(sample), old).mean() < len(old) / view.rows / 4:
             return False
-        blocks = row_blocks(holder.rows, sample.shape[1])
-        held = np.concatenate([codes_of(holder.read(np.r_[b]) > 0) for b in blocks])
+        blocks = row_blocks(view.rows, sample.shape[1])
+        held = np.concatenate([codes_of(view.read(np.r_[b]) > 0) for b in blocks])
         # So many rows that both would be among them say nothing.
         return contains(held, old) and not contains(held, new)
 
@@ -119,7 +119,7 @@ def _spread(rows: Ints, count: int) -> Ints:
     return rows[:: max(len(rows) // count, 1)]
 
 
-def mend(change: Change, call: Call, root: Path, unread: Collection[str]) -> list[str]:
+def prune_copies(change: Change, call: Call, root: Path, unread: Collection[str]) -> list[str]:
     """Right after the seam, prune the exact copies that the adapter left out, and name them."""
     places = list(reach.walk([*reach.of_call(call), *reach.of_script(root)], root))
     _require_no_workers(change, places, root)
@@ -127,12 +127,12 @@ def mend(change: Change, call: Call, root: Path, unread: Collection[str]) -> lis
     copies = [one.place for one in change.stale_among(places, unread) if one.kind is Kind.COPY]
     copies = [*{id(p.value): p for p in copies if not memory.is_mapped(p.value)}.values()]
     memory.unshare([place.value for place in copies], places)
-    for place, holder, kind in change.stale_among(copies, unread):
+    for place, view, kind in change.stale_among(copies, unread):
         with suppress(*MISFITS):
-            if kind is Kind.COPY and holder.is_writable and is_exactly(holder, rows, change.before):
-                normalized = sums_to_one(holder, rows, otherwise=False)
-                write_rows(holder, rows, change.changed, change.after, normalized)
-                mended.append(place.describe() if place.where else place.path + holder.part)
+            if kind is Kind.COPY and view.is_writable and is_exactly(view, rows, change.before):
+                normalized = sums_to_one(view, rows, otherwise=False)
+                write_rows(view, rows, change.changed, change.after, normalized)
+                mended.append(place.describe() if place.where else place.path + view.part)
     return mended
 
 
@@ -148,7 +148,7 @@ def _require_no_workers(change: Change, places: list[Place], root: Path) -> None
                 )
 
 
-def about_mended(mended: list[str], adapter: str) -> list[str]:
+def pruned_copy_warnings(mended: list[str], adapter: str) -> list[str]:
     return [
         f"The adapter {adapter} left out a copy of the sets, {one}, so we pruned that too. "
         + (f"Add it: copies=[{one}]." if one.startswith("call.") else "Give it a later seam.")
@@ -165,11 +165,11 @@ def feeds(place: Place, call: Call | None, step: Step) -> bool:
 
 
 def advice(stale: Stale, call: Call | None, root: Path) -> str:
-    place, holder, kind = stale
+    place, view, kind = stale
     starts = reach.of_call(call) if call else []
     path = next((p.path for p in reach.walk(starts, root) if p.value is place.value), None)
-    if path and holder.is_writable and kind is not Kind.DERIVED:
-        entry: Any = path + holder.part
+    if path and view.is_writable and kind is not Kind.DERIVED:
+        entry: Any = path + view.part
         entry = f"({entry}, ROWS)" if kind in (Kind.REORDERED, Kind.LARGER) else entry
         fix = f"Add it to the adapter's TrainingSet: copies=[{entry}]."
         fix += " ROWS are the training examples' row numbers in it." * ("ROWS" in entry)

@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from .._core.files import cache_dir
+from .._util.files import cache_dir
 
 
 def _stamp_file(kind: str, path: Path) -> Path:

@@ -40,7 +40,7 @@ def start() -> None:
 
 
 def _activate() -> None:
-    from .._core.errors import ClspError, say
+    from .._util.errors import ClspError, say
     from .activation import activate
 
     try:

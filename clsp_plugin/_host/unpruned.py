@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from .._core.inputs import Mask, to_numpy
-from .._core.sets import Sets
+from .._data.inputs import Mask, to_numpy
+from .._data.sets import Sets
 from . import reach
-from .holders import MISFITS
+from .found_sets import FEWEST_ROWS, FoundSets, as_found_sets, codes_of, sets_among
+from .matrix_views import MISFITS
 from .reach import Place
-from .sightings import FEWEST_ROWS, Sighting, as_sighting, codes_of, sightings_among
 from .steps import Step
 
 # A method's own masks may resemble some sets once, and a batch may serve two backward passes.
@@ -96,12 +96,12 @@ class UnprunedSets:
             )
         return False
 
-    def _source_of(self, mask: Any, step: Step) -> Sighting | None:
+    def _source_of(self, mask: Any, step: Step) -> FoundSets | None:
         places = reach.walk(reach.of_script(self._root), self._root)
-        seen = [one for one in sightings_among(places) if one.sets.shape[1] == mask.shape[1]]
+        seen = [one for one in sets_among(places) if one.sets.shape[1] == mask.shape[1]]
         for form in _as_sets(mask):
             # Weights that mix two rows, or pick a model's favourites, are no sets of the script's.
-            is_plain = as_sighting(Place("", mask)) is not None
+            is_plain = as_found_sets(Place("", mask)) is not None
             if not (is_plain or any(one.sets.equals(Sets.of(form)) for one in seen)):
                 continue
             sources = [one for one in seen if _could_give(one.sets, form, step)]
@@ -111,7 +111,7 @@ class UnprunedSets:
                 return max(sources, key=lambda one: len(one.sets))
         return None
 
-    def _is_accounted_for(self, seen: Sighting) -> bool:
+    def _is_accounted_for(self, seen: FoundSets) -> bool:
         for pruned in self._pruned:
             if pruned.shape == seen.sets.shape:
                 shared, own = np.count_nonzero(seen.sets.among(pruned)), len(seen.sets.rows)

@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtrc
 
-from .._core import team
-from .._core.blocks import each, joined, stream
-from .._core.inputs import Floats, Ints
+from .._data.inputs import Floats, Ints
+from .._util import distributed
+from .._util.threads import parallel_concatenate, parallel_map, stream
 from .ranking import Keys, nearest_of_all, to_ranks
 
 # At most 1024. BLAS kernels divide this size evenly.
@@ -50,13 +50,15 @@ def nearest(unit: Floats, k: int) -> Ints:
     sample, rest = np.split(shuffled, [int(rows * SAMPLED_SHARE)])
     floors, pairs = np.full(rows, np.inf, np.float32), []
     for group in (sample, rest):  # in turn, since the rest need the sample's floors
-        for own, values, found in chain(*team.share(_with_sample, unit, group, sample, floors, k)):
+        for own, values, found in chain(
+            *distributed.share(_with_sample, unit, group, sample, floors, k)
+        ):
             floors[own] = values
             pairs += found
     rest = rest[np.argsort(floors[rest], kind="stable")]
     order = np.concatenate([rest, sample])
     by_tile = _by_tile(pairs, order)
-    for start, hits in chain(*team.share(_among_the_rest, unit, rest, floors[rest])):
+    for start, hits in chain(*distributed.share(_among_the_rest, unit, rest, floors[rest])):
         by_tile[start].append(hits)
     neighbors = np.empty((rows, k), np.int32)
 
@@ -69,13 +71,13 @@ def nearest(unit: Floats, k: int) -> Ints:
         neighbors[own[is_full]] = best & np.uint64(_MOST_ROWS - 1)
         return own[~is_full]
 
-    if len(short := joined(rank, list(by_tile))):
+    if len(short := parallel_concatenate(rank, list(by_tile))):
         neighbors[short] = nearest_of_all(unit, short, k)
     return neighbors
 
 
 def _with_sample(
-    part: team.Part, unit: Floats, rows: Ints, sample: Ints, floors: Floats, k: int
+    part: distributed.Part, unit: Floats, rows: Ints, sample: Ints, floors: Floats, k: int
 ) -> list[tuple[Ints, Floats, list[Pairs]]]:
     """The floors and hits of `rows`, and the hits of the sampled rows that have a floor."""
     points, their_floors = unit[sample], floors[sample]
@@ -95,7 +97,7 @@ def _with_sample(
         theirs = theirs._replace(owners=theirs.others, others=theirs.owners)
         return own, own_floors, [reaching(own_floors[:, None]), theirs]
 
-    return each(meet, part.of(np.array_split(rows, -(-2 * len(rows) // TILE))))
+    return parallel_map(meet, part.of(np.array_split(rows, -(-2 * len(rows) // TILE))))
 
 
 def _floors(similarity: Floats, place: int) -> Floats:
@@ -105,7 +107,7 @@ def _floors(similarity: Floats, place: int) -> Floats:
 
 
 def _among_the_rest(
-    part: team.Part, unit: Floats, rows: Ints, floors: Floats
+    part: distributed.Part, unit: Floats, rows: Ints, floors: Floats
 ) -> list[tuple[int, Keys]]:
     """Hits, each lot with the start of its owners' tile. The `floors` of the `rows` rise."""
     points = unit[rows]

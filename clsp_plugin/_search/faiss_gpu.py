@@ -12,10 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
-from .._core.errors import first_line, import_extra, say
-from .._core.inputs import Floats, Ints
+from .._data.inputs import Floats, Ints
+from .._util.errors import first_line, import_extra, say
+from .approximate import require_exact
 from .faiss_routes import search_index
-from .recall import require_exact
 
 # The most neighbors that faiss finds on a GPU, the row itself among them.
 LIMIT = 2048

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .._core.errors import import_extra
-from .._core.inputs import Floats, Ints
-from .._core.isolation import same_environment
+from .._data.inputs import Floats, Ints
+from .._util.errors import import_extra
+from .._util.isolation import same_environment
 from .ranking import best_rows, nearest_of_all, to_keys
 
 _TRAINING_ROWS_PER_LIST = 40

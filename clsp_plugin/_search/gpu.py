@@ -7,17 +7,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._core import team
-from .._core.device import CPU, Device
-from .._core.inputs import Floats, Ints
-from .._core.torch_defaults import torch_defaults
-from .recall import require_exact
+from .._data.inputs import Floats, Ints
+from .._util import distributed
+from .._util.device import CPU, Device
+from .._util.isolation import torch_defaults
+from .approximate import require_exact
 
 if TYPE_CHECKING:
     import torch
 
-# With fewer rows, the CPU is done before a GPU has started.
-FEWEST_ROWS = 10_000
 _MOST_CELLS = 2**28
 # Apple's GPU shares the main memory, and does not say how much of it is free.
 _MOST_CELLS_UNLESS_CUDA = 2**25
@@ -29,7 +27,7 @@ Search = Callable[[Floats, Ints, int, str], Ints | None]
 
 def on_every_rank(search: Search, unit: Floats, k: int, device: Device) -> Ints | None:
     """All rows' neighbors. None if any rank's GPU failed, so that all can take another route."""
-    parts = team.share(_search_part, search, unit, k, device)
+    parts = distributed.share(_search_part, search, unit, k, device)
     neighbors = np.empty((len(unit), k), np.int32)
     for rank, found in enumerate(parts):
         if found is None:
@@ -39,7 +37,7 @@ def on_every_rank(search: Search, unit: Floats, k: int, device: Device) -> Ints 
 
 
 def _search_part(
-    part: team.Part, search: Search, unit: Floats, k: int, device: Device
+    part: distributed.Part, search: Search, unit: Floats, k: int, device: Device
 ) -> Ints | None:
     rows = np.arange(part.rank, len(unit), part.ranks)
     if not len(rows):

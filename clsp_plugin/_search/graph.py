@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._core.device import CPU, Device
-from .._core.errors import say
-from .._core.inputs import Floats, Ints
-from . import exact, faiss_gpu, gpu
-from .cells import Cells
-from .faiss_routes import InvertedLists
-from .recall import Sample
+from .._data.inputs import Floats, Ints
+from .._util.device import CPU, Device
+from .._util.errors import say
+from . import exact
 
+# With fewer rows, the CPU is done before a GPU has started.
+FEWEST_GPU_ROWS = 10_000
 # From here on a CPU searches approximately, unless told otherwise.
 MOST_EXACT_ROWS = 200_000
 # Misses fall on outlying rows, whose labels are the ones at risk: at 0.92, vote lost a quarter
@@ -45,12 +44,14 @@ def find_graph(unit: Floats, k: int, search: str, device: Device) -> Graph:
 
 
 def _on_gpu(unit: Floats, k: int, device: Device, *, use_faiss: bool) -> Graph | None:
-    if len(unit) < gpu.FEWEST_ROWS and not (device.asked or use_faiss):
+    if len(unit) < FEWEST_GPU_ROWS and not (device.asked or use_faiss):
         return None
     if device.name == CPU:
         if use_faiss:
             say("warning: faiss-gpu needs a CUDA GPU, so the CPU searches.")
         return None
+    from . import faiss_gpu, gpu
+
     if use_faiss and (found := gpu.on_every_rank(faiss_gpu.nearest, unit, k, device)) is not None:
         return Graph(found, "faiss-gpu")
     if (found := gpu.on_every_rank(gpu.nearest, unit, k, device)) is not None:
@@ -59,6 +60,9 @@ def _on_gpu(unit: Floats, k: int, device: Device, *, use_faiss: bool) -> Graph |
 
 
 def _approximate(unit: Floats, k: int, route: str) -> Graph | None:
+    from .approximate import Cells, Sample
+    from .faiss_routes import InvertedLists
+
     rows = np.arange(len(unit))
     sample = Sample(unit, rows, k)
     try:

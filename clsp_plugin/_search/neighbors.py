@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.blocks import each
-from .._core.cache import Cache, MemoryCache
-from .._core.device import Device
-from .._core.errors import ClspError, name_rows
-from .._core.inputs import Floats, Ints, require_length, to_numpy
-from .._core.keys import digest
-from .._core.sets import row_blocks
+from .._data.inputs import Floats, Ints, require_length, to_numpy
+from .._data.sets import row_blocks
+from .._util.cache import Cache, MemoryCache, digest
+from .._util.device import Device
+from .._util.errors import ClspError, name_rows
+from .._util.threads import parallel_map
 from .graph import MOST_EXACT_ROWS, Graph, find_graph
 
 # Raise it when a route's results change, so that cached graphs are not reused.
@@ -27,7 +26,7 @@ def unit_rows(features: NDArray[Any], rows: Ints | None = None) -> Floats:
     def fill(block: slice) -> None:
         unit[block] = to_length_one(features[block if rows is None else rows[block]])
 
-    each(fill, row_blocks(len(unit), 32 * unit.shape[1]))
+    parallel_map(fill, row_blocks(len(unit), 32 * unit.shape[1]))
     return unit
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.blocks import joined
-from .._core.inputs import Floats, Ints
-from .._core.sets import row_blocks
+from .._data.inputs import Floats, Ints
+from .._data.sets import row_blocks
+from .._util.threads import parallel_concatenate
 
 Keys = NDArray[np.uint64]
 WORST = np.uint64(2**64 - 1)
@@ -84,7 +84,7 @@ def nearest_of_all(unit: Floats, queries: Ints, k: int) -> Ints:
         return best_columns(similarity, k)
 
     step = min(max(_CELLS // len(unit), 64), 1024)
-    return joined(search, np.split(queries, range(step, len(queries), step)))
+    return parallel_concatenate(search, np.split(queries, range(step, len(queries), step)))
 
 
 def nearest_to(unit: Floats, points: Floats, k: int) -> Ints:
@@ -97,7 +97,9 @@ def nearest_to(unit: Floats, points: Floats, k: int) -> Ints:
         similarity = np.einsum("id,ikd->ik", points[block], unit[near], dtype=np.float64)
         return best_rows(to_keys(similarity.astype(np.float32), near), k)
 
-    return joined(search, row_blocks(len(points), max(len(unit) // 4, spare * unit.shape[1])))
+    return parallel_concatenate(
+        search, row_blocks(len(points), max(len(unit) // 4, spare * unit.shape[1]))
+    )
 
 
 def best_columns(similarity: Floats, k: int) -> Ints:

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from clsp_plugin._plugins.registry import installed
+from clsp_plugin._core.registry import installed
 from clsp_plugin.testing import check_adapter
 
 from ..helpers import CLSP, files_of, kill_when, python, read_record, run, write

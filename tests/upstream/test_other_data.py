@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from clsp_plugin._plugins.registry import installed
-from clsp_plugin._records import record as records
+from clsp_plugin._core.registry import installed
+from clsp_plugin._record import record as records
 
 from ..helpers import python, read_record
 from . import cases, data

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from . import matlab, numpy_files, torch_files
+from . import array_files, matlab
 from .bundle import Bundle
 
 READERS = {
-    ".npy": numpy_files.read,
-    ".npz": numpy_files.read,
-    ".pt": torch_files.read,
-    ".pth": torch_files.read,
+    ".npy": array_files.read_numpy,
+    ".npz": array_files.read_numpy,
+    ".pt": array_files.read_tensors,
+    ".pth": array_files.read_tensors,
     ".mat": matlab.read,
 }
 

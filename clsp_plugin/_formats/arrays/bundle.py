@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ..._core.errors import ClspError, listing, suggest
+from ..._util.errors import ClspError, listing, suggest
 from ..text import as_text
 
 # The name of the one array in a file that has no names.

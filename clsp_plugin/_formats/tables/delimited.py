@@ -9,9 +9,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ..._core.errors import ClspError
+from ..._util.errors import ClspError
 from ..options import ReadOptions
-from ..text import as_number, as_text, defused, followed_by, lines_of, read_text
+from ..text import as_number, as_text, escape_formula, followed_by, lines_of, read_text
 from .headings import SEARCHED_ROWS, known_in
 from .table import Edits, Grid, Table, of_grid
 
@@ -74,7 +74,7 @@ def read(path: Path, options: ReadOptions) -> Table:
             for column, value in values.items():
                 cells[column] = "" if value is None else str(value)
             for column in {*edits.label_columns, *(values if edits.new_heading else ())}:
-                cells[column : column + 1] = map(defused, cells[column : column + 1])
+                cells[column : column + 1] = map(escape_formula, cells[column : column + 1])
             return old if cells == was else _format(cells, delimiter, quoting, like=old)
 
         new = {line: text(line, edits.cells.get(row, {})) for row, line in enumerate(parts.lines)}

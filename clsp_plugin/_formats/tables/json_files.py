@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from ..._core.errors import ClspError, listing
+from ..._util.errors import ClspError, listing
 from ..options import ReadOptions
 from ..text import as_text, followed_by, lines_of, read_text
 from . import headings

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ..._core.errors import import_extra
-from ..limits import (
+from ..._util.errors import import_extra
+from ..options import (
     MOST_EXPANSION,
     MOST_TABLE_CELLS,
+    ReadOptions,
     check_cells,
     check_count,
     check_unpacked,
     opening,
 )
-from ..options import ReadOptions
 from .table import Edits, Table
 
 _BATCH = 2000

@@ -9,7 +9,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from ..._core.errors import ClspError, listing
+from ..._util.errors import ClspError, listing
 from ..options import ReadOptions
 from ..text import as_text
 from .headings import find_header, key, known_in

@@ -10,9 +10,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ..._core.errors import ClspError, import_extra, listing, suggest
-from ..limits import MOST_TABLE_CELLS, MOST_TEXT_BYTES, check_archive, check_cells, opening
-from ..options import ReadOptions
+from ..._util.errors import ClspError, import_extra, listing, suggest
+from ..options import (
+    MOST_TABLE_CELLS,
+    MOST_TEXT_BYTES,
+    ReadOptions,
+    check_archive,
+    check_cells,
+    opening,
+)
 from .headings import SEARCHED_ROWS, filled, known_in
 from .table import Edits, Grid, Table, of_grid
 

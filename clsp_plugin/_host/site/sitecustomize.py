@@ -9,7 +9,7 @@ from pathlib import Path
 sys.path[:] = [entry for entry in sys.path if Path(entry) != Path(__file__).parent]
 
 try:
-    from clsp_plugin._host.startup import start
+    from ..startup import start
 except BaseException as error:
     sys.stderr.write(
         f"clsp: error: clsp-plugin is not installed for {sys.executable} ({error!r}).\n"

@@ -1,0 +1,1 @@
+"""The Python calls, and the run that all four doors share."""

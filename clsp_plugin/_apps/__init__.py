@@ -1,0 +1,1 @@
+"""The commands of `clsp`, by who uses them."""

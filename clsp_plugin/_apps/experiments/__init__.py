@@ -1,0 +1,1 @@
+"""For papers: bench, compare, cells and table."""

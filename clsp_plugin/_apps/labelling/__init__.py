@@ -1,0 +1,1 @@
+"""For labelled files: prune, review, sample, explain and report."""

@@ -1,0 +1,1 @@
+"""Our own plugins. The core calls them as it calls anyone's."""

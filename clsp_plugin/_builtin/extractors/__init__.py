@@ -1,0 +1,1 @@
+"""The plugin that turns images and texts into features."""

@@ -1,0 +1,181 @@
+"""The built-in step's methods: search, estimate, and decide by a rule."""
+
+from dataclasses import astuple
+from itertools import starmap
+from pathlib import Path
+
+import numpy as np
+
+from ..._core.dataset import PartialLabelDataset
+from ..._data.inputs import Ints, Mask, read_only
+from ..._data.sets import Sets
+from ..._search import neighbors
+from ..._search.graph import Graph
+from ..._util.cache import digest
+from ..._util.errors import ClspError
+from . import budget, diagnostics, vote
+from .estimate import Estimate, RowPredictions
+from .model import constants, label_model, preparation
+from .model.base_learners import Scores, default_learners, quick_learners
+from .model.preparation import shuffled_rows, standardized
+from .result import PruneResult
+from .side_information import SideInformation
+from .supervision import supervision_of
+from .vote import CAUTIOUS
+
+# Raise auto's whenever its results change, through the model or the rule. vote's never do.
+REVISIONS = {"auto": 5, "vote": 1}
+# With this many columns and hardly any other zero, a row of zeros is a failed extraction.
+_EMBEDDING_WIDTH = 16
+
+
+def require_feasible(dataset: PartialLabelDataset) -> None:
+    """Refuse all that can be refused before the slow extraction."""
+    if dataset.has_ready_features:
+        _ = dataset.features  # a mismatch with the sets would explain any other fault
+    settings, graph, verified = (
+        dataset.settings,
+        supervision_of(dataset).graph,
+        supervision_of(dataset).verified,
+    )
+    neighbors.require_enough_rows(settings.k, len(dataset))
+    if graph and (settings.k or 0) > (most := graph.neighbors.shape[1]):
+        raise ClspError(f"k is {settings.k}, but some rows have {most} neighbors. Lower k.")
+    if verified:
+        from .guarantee import require_enough
+
+        rows, checked = (
+            len(dataset.sets.labelled),
+            np.count_nonzero(dataset.sets.sizes[verified.rows]),
+        )
+        require_enough(rows, int(checked), settings.max_error, verified.confidence)
+
+
+def result_key(dataset: PartialLabelDataset, data_key: bytes) -> bytes:
+    # A file counts by what was read from it, or else by its bytes, never by its name.
+    verified, graph = supervision_of(dataset).verified, supervision_of(dataset).graph
+    options = dataset.settings.affecting_the_result() | {
+        "verified": verified and digest(*astuple(verified)),
+        "neighbors": graph and digest(graph.neighbors),
+    }
+    values = [one.read_bytes() if isinstance(one, Path) else one for one in options.values()]
+    names = dataset.class_names, dataset.context.row_names  # the warnings use them
+    return digest(data_key, neighbors.REVISION, names, list(options), *values)
+
+
+def key_of_the_data(dataset: PartialLabelDataset, side: SideInformation) -> bytes:
+    sets = dataset.sets
+    return digest(dataset.features, sets.rows, sets.labels, sets.shape, side.key(), REVISIONS)
+
+
+def apply_method(
+    dataset: PartialLabelDataset, side: SideInformation, data_key: bytes
+) -> PruneResult:
+    sets, settings, verified = dataset.sets, dataset.settings, supervision_of(dataset).verified
+    is_vote = settings.method == "vote"
+    k = (settings.k or CAUTIOUS.k) if is_vote else label_model.NEIGHBORS
+    graph = supervision_of(dataset).graph or _search(dataset, k)
+    opened = preparation.with_every_label(sets)
+    of_all_rows = _estimate(dataset, opened, graph, side, data_key)
+    estimate = preparation.narrowed(of_all_rows, opened, sets)
+    nearest = graph.neighbors[:, :k]
+    votes = vote.down_votes(sets, nearest)
+
+    tau = CAUTIOUS.tau if settings.tau is None else settings.tau
+    kept = vote.keep_by_vote(sets, votes, tau) if is_vote else _keep_by_auto(dataset, estimate)
+    blank = np.arange(0) if verified else _blank_rows(dataset)
+    kept |= np.isin(sets.rows, blank)
+    risks = budget.risks(sets, kept, estimate.chances, verified.rows if verified else ())
+    guesses, names = RowPredictions.of(opened, of_all_rows, verified), dataset.class_names
+    doubts = diagnostics.doubts(sets, estimate, names) + diagnostics.doubts_about_scores(
+        sets, side.scores
+    )
+    warnings = [
+        *(
+            diagnostics.sample_warnings(
+                sets, estimate, verified, settings, dataset.context.row_names
+            )
+            if verified
+            else diagnostics.estimate_warnings(doubts, sets, estimate, risks, settings)
+        ),
+        *diagnostics.trust_warnings(estimate, side.scores),
+        *diagnostics.blank_row_warnings(blank, dataset.context.row_names),
+        *diagnostics.missing_label_warnings(sets, estimate, settings),
+        *diagnostics.loss_warnings(sets, risks, estimate, settings, names),
+    ]
+    return PruneResult(
+        method=settings.method,
+        revision=REVISIONS[settings.method],
+        before=sets,
+        after=sets.where(kept),
+        estimated_error=budget.expected_error(sets, risks),
+        worst_error=budget.worst_error(sets, risks),
+        reliable=not doubts,
+        suspect_rows=read_only(guesses.suspect_rows),
+        estimate=estimate,
+        guesses=guesses,
+        down_votes=votes,
+        k=nearest.shape[1],
+        tau=tau if is_vote else None,
+        max_error=None if is_vote else settings.max_error,
+        guarantee=verified,
+        neighbors=read_only(nearest),
+        search=graph.route,
+        recall=graph.recall,
+        warnings=tuple(warnings),
+    )
+
+
+def _search(dataset: PartialLabelDataset, k: int) -> Graph:
+    """The paper's rule compares the features as they are, and auto standardises them."""
+    where = dataset.settings.search, dataset.device, dataset.context.cache
+    if dataset.settings.method == "vote":
+        depth = neighbors.depth_for_votes(k, len(dataset))
+        return neighbors.graph_of(dataset.features, neighbors.unit_rows, depth, *where)
+    order = shuffled_rows(dataset.features, preparation.with_every_label(dataset.sets))
+    return neighbors.graph_of(dataset.features, standardized, k, *where, order)
+
+
+def _estimate(
+    dataset: PartialLabelDataset,
+    sets: Sets,
+    graph: Graph,
+    side: SideInformation,
+    data_key: bytes,
+) -> Estimate:
+    quick = dataset.settings.method == "vote" and len(sets) > constants.MOST_ROWS_WITHOUT_HURRY
+    restore = dataset.settings.restore
+    nearest: Ints = graph.neighbors[:, : label_model.NEIGHBORS]
+    key = digest(data_key, nearest, quick, restore)
+    with dataset.context.cache.slot("estimates", Estimate, key) as slot:
+        if slot.value is None:
+            learners = quick_learners() if quick else default_learners()
+            learners += starmap(Scores, side.scores.items())
+            model = label_model.LabelModel(learners, quick=quick, expects_missing=restore)
+            slot.value = model.fit(dataset.features, sets, nearest, side.votes, side.known).estimate
+        return slot.value
+
+
+def _keep_by_auto(dataset: PartialLabelDataset, estimate: Estimate) -> Mask:
+    sets, max_error = dataset.sets, dataset.settings.max_error
+    if verified := supervision_of(
+        dataset
+    ).verified:  # the sample settles what the explanations dispute
+        from .guarantee import keep_certified
+
+        order, _ = budget.removal_order(sets, estimate.chances[:1], max_error)
+        return keep_certified(sets, order, verified, max_error)
+    if not estimate.informative:
+        return np.ones(len(sets.rows), dtype=bool)
+    return budget.keep_within_budget(sets, estimate.chances, max_error)
+
+
+def _blank_rows(dataset: PartialLabelDataset) -> Ints:
+    """Rows of zeros that say nothing. In a table or a bag of words, zero is a value like any."""
+    features = dataset.features
+    blank = np.flatnonzero(~features.any(axis=1))
+    if dataset.settings.method == "vote" or not len(blank):  # a cosine needs a direction
+        return blank
+    zeros = features.size - np.count_nonzero(features)
+    is_embedding = features.shape[1] >= _EMBEDDING_WIDTH and zeros < 1.5 * features[blank].size
+    return blank if is_embedding else blank[:0]

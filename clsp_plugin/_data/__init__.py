@@ -1,0 +1,1 @@
+"""The data types and their checks. Nothing here reads a table."""

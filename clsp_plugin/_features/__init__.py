@@ -1,1 +1,0 @@
-"""From images to cached feature vectors."""

@@ -1,1 +1,0 @@
-"""Which candidates go: pure functions of the sets and their votes or probabilities."""

@@ -1,0 +1,1 @@
+"""Errors, files, caches, threads and the device."""

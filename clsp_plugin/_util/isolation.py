@@ -1,0 +1,115 @@
+"""Leave the caller's process as we found it, and keep its settings out of our work."""
+
+import logging
+import os
+import random
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+
+@contextmanager
+def preserve_global_state() -> Iterator[None]:
+    """Restore the random states, logging, warning filters and environment afterwards."""
+    root = logging.getLogger()
+    with ExitStack() as undo:
+        undo.callback(random.setstate, random.getstate())
+        undo.callback(np.random.set_state, np.random.get_state())
+        if torch := sys.modules.get("torch"):
+            undo.enter_context(_same_torch_generators(torch))
+        undo.enter_context(warnings.catch_warnings())
+        undo.callback(setattr, root, "handlers", root.handlers[:])
+        undo.callback(root.setLevel, root.level)
+        # A host that logs at DEBUG would otherwise show every request of a model download.
+        undo.callback(logging.disable, root.manager.disable)
+        logging.disable(max(logging.INFO, root.manager.disable))
+        undo.enter_context(same_environment())
+        # Libraries expect real streams, and a host's may have only write and flush.
+        for name in ("stdout", "stderr"):
+            if not hasattr(stream := getattr(sys, name), "isatty"):
+                undo.callback(setattr, sys, name, stream)
+                setattr(sys, name, getattr(sys, f"__{name}__"))
+        yield
+
+
+@contextmanager
+def same_environment() -> Iterator[None]:
+    """Some libraries set variables as they are imported, which the caller's children inherit."""
+    saved = dict(os.environ)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - saved:
+            del os.environ[name]
+        os.environ.update(saved)
+
+
+@contextmanager
+def _same_torch_generators(torch: ModuleType) -> Iterator[None]:
+    # Reading a GPU's generator starts CUDA, after which a forked child cannot use it.
+    started = torch.cuda.is_initialized()
+    gpus = torch.cuda.get_rng_state_all() if started else []
+    cpu, seed = torch.get_rng_state(), torch.initial_seed()
+    try:
+        yield
+    finally:
+        if started:
+            torch.cuda.set_rng_state_all(gpus)
+        elif torch.initial_seed() != seed:  # torch.manual_seed also reached the GPUs
+            torch.cuda.manual_seed_all(seed)
+        elif torch.cuda.is_initialized():  # the caller had drawn nothing on them
+            for generator in torch.cuda.default_generators:
+                generator.manual_seed(generator.initial_seed())
+        torch.set_rng_state(cpu)
+
+
+@contextmanager
+def torch_defaults() -> Iterator[None]:
+    """Plain float32, no autocast and no tuning of kernels. The script's settings return after."""
+    import torch
+
+    with ExitStack() as undo:
+        undo.callback(torch.set_default_dtype, torch.get_default_dtype())
+        torch.set_default_dtype(torch.float32)
+        if torch.empty(0).device.type != "cpu" and torch.__version__ >= "2.0":
+            undo.enter_context(torch.device("cpu"))
+        undo.enter_context(torch.autocast("cpu", enabled=False))
+        undo.callback(torch.set_autocast_enabled, torch.is_autocast_enabled())  # CUDA's
+        torch.set_autocast_enabled(False)
+
+        # Tuning would time every new batch shape, and leave its choices for the training.
+        _replace(undo, torch.backends.cudnn, "benchmark", False)
+        _replace(undo, torch.backends.cudnn, "deterministic", False)
+        # In this mode cuBLAS refuses to run unless a variable was set before CUDA started.
+        if torch.are_deterministic_algorithms_enabled():
+            warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
+            undo.callback(torch.use_deterministic_algorithms, True, warn_only=warn_only)
+            torch.use_deterministic_algorithms(False)
+        _full_precision(undo, torch)
+        yield
+
+
+def _full_precision(undo: ExitStack, torch: Any) -> None:
+    """Switch off TF32 and bfloat16 products, through both of torch's interfaces."""
+    backends = torch.backends
+    if hasattr(backends, "fp32_precision"):  # from torch 2.9 on
+        # A level that was never set reads as its parent. Clear the parents first, or we would
+        # put back an inherited value as the level's own.
+        for parent in (backends, backends.cudnn):
+            _replace(undo, parent, "fp32_precision", "none")
+        for level in (backends.cuda.matmul, backends.mkldnn.matmul, backends.mkldnn.conv):
+            _replace(undo, level, "fp32_precision", "ieee")
+    # Only now: the older interface raises while the newer one contradicts it.
+    if (precision := torch.get_float32_matmul_precision()) != "highest":
+        undo.callback(torch.set_float32_matmul_precision, precision)
+        torch.set_float32_matmul_precision("highest")
+
+
+def _replace(undo: ExitStack, owner: Any, name: str, value: Any) -> None:
+    undo.callback(setattr, owner, name, getattr(owner, name))
+    setattr(owner, name, value)

@@ -1,0 +1,157 @@
+"""Every door reaches the steps through the hook, and a plugin brings its own options."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from clsp_plugin import ClspError, ClspWarning, Option, StepResult, hookimpl, prune_dataset
+from clsp_plugin.testing import check_plugin
+
+from ..helpers import CLSP, ROOT, install_plugin, python, read_record, run, write
+from ..scripts import FEATURES, NO_TORCH, SETS, adapter, save_data
+
+pytestmark = pytest.mark.slow
+
+SPY = """
+import pluggy, sys
+
+def spy(hook, *, real=pluggy.HookCaller.__call__, **arguments):
+    if hook.name == "preprocess_candidates":
+        (plugin,) = hook.get_hookimpls()
+        print("fired for", plugin.plugin_name, len(arguments["dataset"]), file=sys.stderr)
+    return real(hook, **arguments)
+
+pluggy.HookCaller.__call__ = spy
+"""
+ARRAYS = (
+    "import clsp_plugin, numpy; data = numpy.load('data.npz'); "
+    "clsp_plugin.{}(data['features'], data['candidates'])"
+)
+DOORS = {
+    "prune": ["-c", ARRAYS.format("prune")],
+    "prune_dataset": ["-c", ARRAYS.format("prune_dataset")],
+    "clsp prune": ["-m", "clsp_plugin", "prune", "data.npz"],
+    "the flag": ["main.py", "--clsp"],
+}
+
+
+@pytest.fixture
+def repo(tmp_path):
+    script = NO_TORCH + "print('accuracy', 1 / load()['candidates'].sum(1).mean())"
+    files = {"main.py": script, "clsp_adapter.py": adapter("main:load")}
+    return save_data(write(tmp_path / "repo", files))
+
+
+@pytest.mark.parametrize("door", DOORS)
+def test_the_hook_fires_at_every_door(repo, tmp_path, door):
+    site = write(tmp_path / "site", {"sitecustomize.py": SPY})
+    assert python(repo, *DOORS[door], path=[site]).stderr.count("fired for clsp 200") == 1
+
+
+def test_prune_on_arrays_loads_little_and_no_file_reader(repo):
+    listing = (
+        "; import sys; print(*(m.__file__ for n, m in sys.modules.items() if 'clsp_' in n[:5]))"
+    )
+    files = python(repo, "-c", DOORS["prune"][1] + listing).stdout.split()
+    assert 3000 < sum(len(Path(file).read_text().splitlines()) for file in files) <= 7000
+    assert not [file for file in files if "_formats" in file or "adapters" in file]
+
+
+def test_the_core_is_small():
+    files = (ROOT / "clsp_plugin/_core").glob("*.py")
+    assert 500 < sum(len(file.read_text().splitlines()) for file in files) < 1500
+
+
+(README_PLUGIN,) = [
+    block
+    for block in re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
+    if "register_options" in block
+]
+
+
+def by_the_readmes_rule(least):
+    kept = SETS & (SETS.sum(axis=0) >= least)
+    return np.where(kept.any(axis=1, keepdims=True), kept, SETS)
+
+
+LEAST = int(np.median(SETS.sum(axis=0)))
+
+
+@pytest.mark.parametrize("form", ["installed", "local"])
+def test_the_readmes_plugin_has_its_option_everywhere(repo, tmp_path, form):
+    assert len([line for line in README_PLUGIN.splitlines() if line]) <= 10
+    if form == "installed":
+        name, path = "rare", [install_plugin(tmp_path / "site", "rare", README_PLUGIN)]
+    else:
+        name, path = "clsp_adapter", []
+        write(repo, {"clsp_adapter.py": adapter("main:load") + README_PLUGIN})
+    assert "--clsp-rare-least" in python(repo, "main.py", "--clsp-help", path=path).stdout
+
+    ours = [f"plugins={name}", f"rare-least={LEAST}", "out=out"]
+    commands = [
+        ["main.py", *(f"--clsp-{one}" for one in ours)],
+        [*CLSP[1:], "run", *(f"--{one}" for one in ours), "main.py"],
+    ]
+    if form == "installed":
+        call = (
+            ARRAYS.format("prune_dataset")[:-1]
+            + f", plugins='rare', rare_least={LEAST}, out='out')"
+        )
+        commands += [["-c", call], [*DOORS["clsp prune"], *(f"--{one}" for one in ours)]]
+    for command in commands:
+        python(repo, *command, path=path)
+        summary, _, pruned = read_record(repo / "out")
+        assert summary["settings"]["rare_least"] == LEAST
+        assert np.array_equal(pruned, by_the_readmes_rule(LEAST)) and pruned.sum() < SETS.sum()
+
+    arms = f"--methods=auto:rare-least=0,auto:rare-least={LEAST}"
+    run(
+        [*CLSP, "compare", f"--plugins={name}", arms, "--seeds=1", "--out=c", "main.py"],
+        repo,
+        path=path,
+    )
+    betas = [json.loads(file.read_text())["summary"]["beta"] for file in repo.glob("c/auto*.json")]
+    assert sorted(beta > 0 for beta in betas) == [False, True]
+
+
+class Mine:
+    @hookimpl
+    def register_options(self):
+        return [Option("mine_depth", 3, "how deep"), Option("mine_loud", False)]
+
+    @hookimpl
+    def preprocess_candidates(self, dataset):
+        said = [f"depth {dataset.settings.mine_depth}"] * dataset.settings.mine_loud
+        return StepResult(dataset.candidates, warnings=said)
+
+
+@pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")
+def test_a_plugins_option_is_checked_warned_about_and_in_the_cache_key(add_plugin, cache):
+    check_plugin(Mine())
+    add_plugin("mine", Mine())
+    with pytest.raises(ClspError, match="mine_depth must be a whole number"):
+        prune_dataset(FEATURES, SETS, plugins="mine", mine_depth="deep")
+    with pytest.warns(ClspWarning, match="depth 5"):
+        prune_dataset(FEATURES, SETS, plugins="mine", mine_depth=5, mine_loud=True)
+    with pytest.warns(ClspWarning, match="no effect unless plugins has mine"):
+        prune_dataset(FEATURES, SETS, mine_depth=5)
+    for depth in (5, 6, 6):
+        prune_dataset(FEATURES, SETS, plugins="mine,clsp", mine_depth=depth)
+    assert len(list(cache.glob("results-*/*.npz"))) == 2
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        (Option("tau", 1), "already provides tau"),
+        (Option("my-depth", 1), "write it like mystep_depth"),
+        (Option("mine_on", True), "name the option for its opposite"),
+    ],
+)
+def test_an_option_that_cannot_work_is_refused(add_plugin, option, message):
+    plugin = type("Plugin", (), {"register_options": hookimpl(lambda self: [option])})
+    with pytest.raises(ClspError, match=message):
+        add_plugin("mine", plugin())
