@@ -44,7 +44,12 @@ def build_parser() -> argparse.ArgumentParser:
         command = commands.add_parser(
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
         )
-        module.add_arguments(command)
+        try:
+            module.add_arguments(command)
+        except argparse.ArgumentError as error:
+            raise ClspError(
+                f"A plugin has an option of `clsp {name}` ({error}). Rename it."
+            ) from error
         command.set_defaults(run=module.run, parser=command)
     return parser
 

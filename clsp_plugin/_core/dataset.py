@@ -138,7 +138,7 @@ class PartialLabelDataset:
         return _compute_features in self._shared
 
     def shared(self, make: Callable[[PartialLabelDataset], T]) -> T:
-        """`make(dataset)`, computed once for all the steps of a run."""
+        """`make(dataset)`, computed once for all steps, so it must not depend on the sets."""
         if make not in self._shared:
             self._shared[make] = make(self)
         return self._shared[make]

@@ -54,7 +54,7 @@ class Option:
     """If so, it is part of the result cache's key. Say False only if that key already covers its
     effect, through the features, the sets or the side information."""
     methods: Collection[str] | None = PRUNING_METHODS
-    """Those with which it has an effect. None for all."""
+    """Those with which it has an effect. None for all, and then it is no option of pruning."""
     needs: str | None = None
     """An option without which it has no effect."""
     replaced_by: str | None = None
@@ -66,7 +66,8 @@ class Option:
 
     @property
     def parse(self) -> Callable[[str], Any]:
-        return self.type or (str if self.default is None else type(self.default))
+        of_default = Path if isinstance(self.default, Path) else type(self.default)
+        return self.type or (str if self.default is None else of_default)
 
     @property
     def is_switch(self) -> bool:
@@ -155,7 +156,11 @@ class Settings:
         ]
 
     def affecting_the_result(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name, o in self._options.items() if o.affects_result}
+        return {
+            name: getattr(self, name)
+            for name, option in self._options.items()
+            if option.affects_result and option.step in (None, *self.plugins)
+        }
 
     def for_the_record(self) -> dict[str, Any]:
         """As JSON values. Data that was passed in Python stands as "given"."""

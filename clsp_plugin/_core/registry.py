@@ -140,7 +140,8 @@ def _offers_of(name: str, plugin: object) -> dict[str, dict[str, Any]]:
 def _usable(option: Any) -> Option:
     if not isinstance(option, Option):
         raise ClspError(f"register_options must return a list of Option, not of {type(option)}")
-    if not re.fullmatch("[a-z][a-z0-9_]*", option.name) or hasattr(Settings, option.name):
+    is_taken = option.name == "help" or hasattr(Settings, option.name)
+    if is_taken or not re.fullmatch("[a-z][a-z0-9_]*", option.name):
         raise ClspError(f"{option.name!r} cannot name an option; write it like mystep_depth")
     if option.is_switch and option.default:
         raise ClspError(f"no flag could turn {option.name} off; name the option for its opposite")

@@ -11,6 +11,7 @@ from .._data.inputs import as_sets
 from .._data.sets import Sets
 from .._util.errors import ClspError, name_rows
 from .dataset import PartialLabelDataset
+from .options import BUILT_IN_STEP
 from .registry import Step
 
 
@@ -47,7 +48,7 @@ def run_steps(steps: Sequence[tuple[str, Step]], dataset: PartialLabelDataset) -
 
 
 def run_step(name: str, step: Step, dataset: PartialLabelDataset, before: Sets) -> StepOutcome:
-    with blaming(name, is_alone=len(dataset.settings.plugins) == 1):
+    with blaming(name, is_obvious=name == BUILT_IN_STEP or len(dataset.settings.plugins) == 1):
         answer = step(dataset.with_sets(before))
     try:
         result = _as_step_result(before if answer is None else answer)
@@ -64,12 +65,12 @@ def run_step(name: str, step: Step, dataset: PartialLabelDataset, before: Sets) 
 
 
 @contextmanager
-def blaming(plugin: str, *, is_alone: bool = True) -> Iterator[None]:
+def blaming(plugin: str, *, is_obvious: bool) -> Iterator[None]:
     try:
         yield
     except Exception as error:
         # These are about the input or the machine, and need a name only among several plugins.
-        if isinstance(error, ClspError | MemoryError) and is_alone:
+        if isinstance(error, ClspError | MemoryError) and is_obvious:
             raise
         raise ClspError(f"The plugin {plugin!r} failed: {type(error).__name__}: {error}") from error
 

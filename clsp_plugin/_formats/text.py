@@ -17,11 +17,11 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.ASCII)
 _FORMULA = ("=", "+", "-", "@")
 
 # What spreadsheets and editors save. On a table with few accents, any further one would win over
-# the far commoner cp1252: Thai and Big5 take "café" for their own.
+# the far commoner cp1252: Thai, Big5 and Mac Roman take "café" for their own.
 _ENCODINGS = (
     *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
     *(f"cp{page}" for page in (866, 932, 949, 1251, 1252, 1253, 1255, 1256)),
-    *("euc_jis_2004", "gb18030", "koi8-r", "mac-roman"),
+    *("ascii", "euc_jis_2004", "gb18030", "koi8-r"),
 )
 
 
@@ -57,7 +57,7 @@ def _encoding_of(data: bytes) -> str:
     name = found["encoding"] or "utf-8"  # control characters make it answer "not text"
     if name in ("utf-16", "utf-32"):  # these codecs would write the copy in our own byte order
         return f"{name}-le" if data.startswith(b"\xff") else f"{name}-be"
-    return name
+    return "utf-8" if name == "ascii" else name  # the copy may gain a label with an accent
 
 
 def lines_of(text: str) -> list[str]:

@@ -143,10 +143,33 @@ def test_a_plugins_option_is_checked_warned_about_and_in_the_cache_key(add_plugi
     assert len(list(cache.glob("results-*/*.npz"))) == 2
 
 
+class WithFile:
+    @hookimpl
+    def register_options(self):
+        return [Option("filed_table", Path("missing.txt"))]
+
+    @hookimpl
+    def score_candidates(self, dataset):
+        if not dataset.settings.filed_table.exists():
+            raise ClspError("It has no table.")
+
+
+@pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")
+def test_a_plugins_path_is_a_path_and_harms_no_other_run(add_plugin, tmp_path):
+    alone = prune_dataset(FEATURES, SETS)
+    add_plugin("filed", WithFile())
+    assert np.array_equal(prune_dataset(FEATURES, SETS), alone)
+    with_folder = prune_dataset(FEATURES, SETS, plugins="filed", filed_table=str(tmp_path))
+    assert np.array_equal(with_folder, alone)
+    with pytest.raises(ClspError, match=r"^The plugin 'filed' failed: ClspError: It has no table"):
+        prune_dataset(FEATURES, SETS, plugins="filed,clsp")
+
+
 @pytest.mark.parametrize(
     ("option", "message"),
     [
         (Option("tau", 1), "already provides tau"),
+        (Option("help", 1), "write it like mystep_depth"),
         (Option("my-depth", 1), "write it like mystep_depth"),
         (Option("mine_on", True), "name the option for its opposite"),
     ],

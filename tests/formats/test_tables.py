@@ -169,7 +169,6 @@ CODE_PAGES = [
     ("cp1252", "pájaro,camión,avión,araña,perro,gato,ratón,león"),
     ("cp1252", "men\u2019s shoe,cat,dog,T\u2013shirt,truck,ship,horse,frog"),
     ("cp1252", "éléphant,chèvre,âne,chat,chien,poule,lapin,vache"),
-    ("mac-roman", "café,thé,crème brûlée,pâté,éclair,bœuf,gâteau,pain"),
     ("cp1251", "кошка,собака,птица,лошадь,корабль,самолёт,олень,лягушка"),
     ("gb18030", "猫,狗,飞机,汽车,鸟,青蛙,卡车,轮船"),
     ("cp932", "猫,いぬ,飛行機,トラック,鳥,カエル,うま,船"),
@@ -181,6 +180,14 @@ def test_a_code_page_is_told_from_labels_or_from_headings_alone(tmp_path, encodi
     assert_decodes(tmp_path, table(*names.split(",") * 3), encoding)
     if "men" not in names:  # two marks of punctuation in a whole file also pass for Korean
         assert_decodes(tmp_path, f"{names}\r\n" + "0,1,0,0,1,1,0,1\r\n" * 200, encoding)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name"), [("mac-roman", "bœuf"), ("big5", "貓"), ("cp874", "แมว")]
+)
+def test_a_rare_code_page_is_read_when_named(tmp_path, encoding, name):
+    (tmp_path / "labels.csv").write_bytes(table(name, "tea").encode(encoding))
+    assert read_text(tmp_path / "labels.csv", encoding).text == table(name, "tea")
 
 
 @pytest.mark.parametrize("rows", [1, 60])

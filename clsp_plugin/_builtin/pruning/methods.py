@@ -33,22 +33,16 @@ def require_feasible(dataset: PartialLabelDataset) -> None:
     """Refuse all that can be refused before the slow extraction."""
     if dataset.has_ready_features:
         _ = dataset.features  # a mismatch with the sets would explain any other fault
-    settings, graph, verified = (
-        dataset.settings,
-        supervision_of(dataset).graph,
-        supervision_of(dataset).verified,
-    )
+    settings, supervision = dataset.settings, supervision_of(dataset)
+    graph, verified = supervision.graph, supervision.verified
     neighbors.require_enough_rows(settings.k, len(dataset))
     if graph and (settings.k or 0) > (most := graph.neighbors.shape[1]):
         raise ClspError(f"k is {settings.k}, but some rows have {most} neighbors. Lower k.")
     if verified:
         from .guarantee import require_enough
 
-        rows, checked = (
-            len(dataset.sets.labelled),
-            np.count_nonzero(dataset.sets.sizes[verified.rows]),
-        )
-        require_enough(rows, int(checked), settings.max_error, verified.confidence)
+        checked = int(np.count_nonzero(dataset.sets.sizes[verified.rows]))
+        require_enough(len(dataset.sets.labelled), checked, settings.max_error, verified.confidence)
 
 
 def result_key(dataset: PartialLabelDataset, data_key: bytes) -> bytes:
@@ -58,7 +52,10 @@ def result_key(dataset: PartialLabelDataset, data_key: bytes) -> bytes:
         "verified": verified and digest(*astuple(verified)),
         "neighbors": graph and digest(graph.neighbors),
     }
-    values = [one.read_bytes() if isinstance(one, Path) else one for one in options.values()]
+    values = [
+        one.read_bytes() if isinstance(one, Path) and one.is_file() else one
+        for one in options.values()
+    ]
     names = dataset.class_names, dataset.context.row_names  # the warnings use them
     return digest(data_key, neighbors.REVISION, names, list(options), *values)
 
@@ -158,9 +155,8 @@ def _estimate(
 
 def _keep_by_auto(dataset: PartialLabelDataset, estimate: Estimate) -> Mask:
     sets, max_error = dataset.sets, dataset.settings.max_error
-    if verified := supervision_of(
-        dataset
-    ).verified:  # the sample settles what the explanations dispute
+    # The sample settles what the explanations dispute.
+    if verified := supervision_of(dataset).verified:
         from .guarantee import keep_certified
 
         order, _ = budget.removal_order(sets, estimate.chances[:1], max_error)

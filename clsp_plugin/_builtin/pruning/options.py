@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from ..._core.options import Door, Option
+from ..._core.options import PRUNING_METHODS, Door, Option
 from ..._util import checks
 from ..._util.errors import ClspError
 
-METHODS = ("auto", "vote", "none", "truth")
+METHODS = (*PRUNING_METHODS, "none", "truth")
 SEARCHES = ("auto", "exact", "approximate", "faiss", "faiss-gpu")
 DEFAULT_MAX_ERROR = 0.005
 DEFAULT_CONFIDENCE = 0.95

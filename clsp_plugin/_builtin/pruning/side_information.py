@@ -40,7 +40,7 @@ def gather(dataset: PartialLabelDataset) -> SideInformation:
     if (plugins := dataset.settings.plugins) != (BUILT_IN_STEP,):
         sources |= {n: installed().scorers[n] for n in plugins if n in installed().scorers}
     for name, source in (sources | built_in().scorers).items():  # ours are the slowest
-        with blaming(name):
+        with blaming(name, is_obvious=name not in plugins or len(plugins) == 1):
             table = source(dataset)
         if table is not None:
             what = name if name == "scores" else f"The scores of {name}"

@@ -8,8 +8,8 @@ from pathlib import Path
 
 sys.path[:] = [entry for entry in sys.path if Path(entry) != Path(__file__).parent]
 
-try:
-    from ..startup import start
+try:  # Python runs this file outside our package
+    from clsp_plugin._host.startup import start
 except BaseException as error:
     sys.stderr.write(
         f"clsp: error: clsp-plugin is not installed for {sys.executable} ({error!r}).\n"
