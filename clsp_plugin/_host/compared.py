@@ -10,6 +10,9 @@ import os
 import signal
 import sys
 import sysconfig
+import traceback
+import weakref
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -17,7 +20,8 @@ from functools import cached_property
 from importlib.metadata import entry_points
 from importlib.util import source_from_cache
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 import wrapt
 
@@ -27,8 +31,12 @@ from . import file_events, stamps
 from .process import distributed_rank
 from .steps import Step, before_each_step
 
+if TYPE_CHECKING:
+    from .._data.sets import Sets
+
 VARIABLE = "CLSP_COMPARED_TRAINING"
 MARK = "clsp: a training on the sets of "
+UNMARK = "clsp: that training had not begun"
 _OURS = ("clsp_plugin", "clsp_adapters")
 # A script that reads more than this has a file for each example.
 _MOST_DATA_FILES = 200
@@ -57,6 +65,14 @@ class Training:
     _written: set[Path] = field(default_factory=set, init=False)
     _folds: int = field(default=0, init=False)
     _was_finite: bool = field(default=True, init=False)
+    _latest: tuple[Path, Counter[float]] | None = field(default=None, init=False)
+    """The record of the sets in training, and how often each set occurs."""
+    _has_stepped: bool = field(default=False, init=False)
+    _is_restart: bool = field(default=False, init=False)
+    _parameters: dict[Any, Any] = field(default_factory=dict, init=False)
+    """By the lines of code that made an optimizer, the first parameter that it got."""
+    _unused: set[Any] = field(default_factory=set, init=False)
+    """Those of these lines that ran after the latest step."""
 
     def as_variable(self) -> dict[str, str]:
         return {VARIABLE: json.dumps({k: v for k, v in asdict(self).items() if k[0] != "_"})}
@@ -87,17 +103,46 @@ class Training:
             signal.set_wakeup_fd(os.open(Path(self.folder, "signals"), flags))
         _ = self._plugins  # now, and not in the middle of an import
         file_events.watch(self._on_file)
-        wrapt.register_post_import_hook(lambda torch: before_each_step(torch, self._look), "torch")
+        wrapt.register_post_import_hook(self._watch_training, "torch")
 
-    def mark(self, record: Path) -> None:
+    def _watch_training(self, torch: ModuleType) -> None:
+        before_each_step(torch, self._look)
+        wrapt.wrap_function_wrapper(torch.optim.Optimizer, "__init__", self._on_optimizer)
+
+    def on_pruning(self, record: Path, rows: Counter[float]) -> None:
+        """Other rows begin another training. The same ones may come again for each epoch."""
+        if self._latest and self._latest[1] == rows and (self._has_stepped or self._is_restart):
+            self._note("continued", record)
+            return
+        if self._is_restart and not self._has_stepped:  # it made the model for these rows first
+            _announce(UNMARK)
+        self._latest = record, rows
+        self._mark(is_restart=False)
+
+    def _on_optimizer(self, real: Any, optimizer: Any, args: Any, kwargs: Any) -> None:
+        """A loop that makes a new model repeats the training. Another stage has other code."""
+        real(*args, **kwargs)
+        place = tuple((frame.f_code, line) for frame, line in traceback.walk_stack(None))
+        first = next((one for group in optimizer.param_groups for one in group["params"]), None)
+        if first is None:
+            return
+        is_new = place in self._parameters and self._parameters[place]() is not first
+        if is_new and self._latest and self._has_stepped:
+            self._mark(is_restart=True)
+        self._parameters[place] = weakref.ref(first)
+        self._unused.add(place)
+
+    def _mark(self, *, is_restart: bool) -> None:
+        assert self._latest is not None
         self._folds, self._was_finite = self._folds + 1, True
-        if not distributed_rank():
-            for stream in (sys.stdout, sys.__stdout__, sys.stderr):
-                with suppress(Exception):
-                    stream.flush()  # type: ignore[union-attr]
-            os.write(1, os.fsencode(f"\n{MARK}{record}\n"))
+        self._has_stepped, self._is_restart = False, is_restart
+        # Forget the last training's optimizers, or each later stage would begin one too.
+        self._parameters = {place: self._parameters[place] for place in self._unused}
+        _announce(f"{MARK}{self._latest[0]}")
 
     def _look(self, step: Step) -> None:
+        self._has_stepped = True
+        self._unused.clear()
         losses = step.losses if isinstance(step.losses, list | tuple) else [step.losses]
         if (is_finite := all(loss.isfinite().all() for loss in losses)) != self._was_finite:
             file = Path(self.folder, f"diverged-{self._folds}")
@@ -150,6 +195,14 @@ class Training:
         return any(f"{os.sep}." not in f"{os.sep}{one}" for one in below) or path.suffix == ".py"
 
 
+def _announce(line: str) -> None:
+    if not distributed_rank():
+        for stream in (sys.stdout, sys.__stdout__, sys.stderr):
+            with suppress(Exception):
+                stream.flush()  # type: ignore[union-attr]
+        os.write(1, os.fsencode(f"\n{line}\n"))
+
+
 _current: list[Training] = []  # none or one
 
 
@@ -161,6 +214,8 @@ def start() -> bool:
     return bool(_current)
 
 
-def mark_training(record: Path) -> None:
+def on_pruning(record: Path, sets: "Sets") -> None:
     for training in _current:
-        training.mark(record)
+        from .found_sets import codes_of
+
+        training.on_pruning(record, Counter(codes_of(sets).tolist()))

@@ -1,6 +1,7 @@
 """Be told, just before it happens, which files this process reads and changes."""
 
 import os
+import pathlib
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -49,6 +50,33 @@ def watch(listener: Callable[[Event], None]) -> None:
 
     wrapt.register_post_import_hook(wrap("save", save), "torch")
     wrapt.register_post_import_hook(wrap("File.__init__", open_hdf5), "h5py")
+
+
+def watch_misses(listener: Callable[[Path], None]) -> None:
+    """Be told of each file that this process looks for in vain."""
+
+    def stat(real: Any, _: Any, args: Any, kwargs: Any) -> Any:
+        try:
+            return real(*args, **kwargs)
+        except FileNotFoundError:
+            if args and _is_path(args[0]) and kwargs.get("dir_fd") is None:
+                listener(Path(os.path.realpath(os.fsdecode(args[0]))))
+            raise
+
+    def on_open(event: Event) -> None:
+        if not (event.writes or os.path.lexists(event.path)):
+            listener(event.path)
+
+    replace_function(os, "stat", wrapt.FunctionWrapper(os.stat, stat))
+    watch(on_open)
+
+
+def replace_function(module: ModuleType, name: str, new: Any) -> None:
+    """Also for pathlib, which in Python 3.10 keeps references of its own."""
+    real, accessor = getattr(module, name), getattr(pathlib, "_normal_accessor", None)
+    setattr(module, name, new)
+    if getattr(accessor, name, None) is real:
+        setattr(accessor, name, new)
 
 
 _REPLACING = os.O_WRONLY | os.O_TRUNC

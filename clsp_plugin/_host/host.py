@@ -22,7 +22,8 @@ from .guard import Guard
 from .names import RepoNames
 from .other_data.patches import Supplying
 from .run_state import RunState
-from .steps import before_each_step
+from .set_caches import SetCaches
+from .steps import Step, before_each_step
 from .weights import WeightsFinder
 
 if TYPE_CHECKING:
@@ -41,12 +42,14 @@ class Host:
         self._must_prune = must_prune
         self._repairs: list[Repair] = []
         self._guard = Guard(state, repo, self._why_unpruned, settings.method == "none")
+        self._caches = SetCaches()
         self._handover: Handover | None = None
         self._supplying: Supplying | None = None
 
     def attach(self, repo: Repo) -> None:
         names = RepoNames(repo.root)
         sys.meta_path.insert(0, names)
+        self._caches.watch()
         for repair in repo.adapter.repairs:
             wrapt.register_post_import_hook(functools.partial(self._repair, repair), repair.module)
         if self._settings.data or self._settings.sets:
@@ -70,7 +73,11 @@ class Host:
 
     def guard_training(self, torch: ModuleType) -> None:
         self._mark_loader_workers(torch)
-        before_each_step(torch, self._guard.check)
+        before_each_step(torch, self._before_step)
+
+    def _before_step(self, step: Step) -> None:
+        self._caches.move_aside()
+        self._guard.check(step)
 
     def _why_unpruned(self) -> str:
         if self._repo is None:
@@ -173,7 +180,8 @@ class Host:
         if self._supplying and self._settings.data and "torch" in sys.modules:
             self._guard.also_check(self._supplying.watch_training(pruning.change.after.shape[1]))
         self._guard.expect(pruning)
-        compared.mark_training(pruning.record)
+        self._caches.expect(pruning)
+        compared.on_pruning(pruning.record, pruning.change.before)
         if self._settings.seed is not None:
             seeding.seed_training(self._settings.seed, len(handover.changes) - 1)
         return call

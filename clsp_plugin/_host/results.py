@@ -47,29 +47,45 @@ class Results:
         self._state, self._is_pruned = state, settings.method != "none"
         self._out = (settings.out or Path(state.default_out)).resolve()
         self._written: set[Path] = set()
+        self._missed: set[Path] = set()
 
     def protect(self, outputs: Outputs | None) -> None:
         """A known output folder gets a subfolder. Of any other file that goes, a copy is kept."""
         file_events.watch(self._on_file)
+        file_events.watch_misses(self._on_miss)
         if outputs and outputs.option:
             parse = functools.partial(self._parse, outputs.option)
             wrapt.wrap_function_wrapper(argparse.ArgumentParser, "parse_known_args", parse)
         elif outputs and outputs.folder and self._moves_apart(folder := Path(outputs.folder)):
             _redirect(folder.absolute())
 
+    def _is_old_result(self, file: Path) -> bool:
+        return _is_unpruned(file) and file.stat().st_mtime < self._state.started
+
     def _is_at_risk(self, file: Path) -> bool:
-        if APART in file.parts or not file.is_file():
+        """An unpruned run may also be going on beside this one."""
+        if self._is_old_result(file):
+            return True
+        is_near = file.is_relative_to(Path.cwd()) and len(self._written) < _MOST_NOTED
+        if file in self._written or not (is_near and _is_unpruned(file)):
             return False
-        facts = file.stat()
-        is_older = facts.st_size > 0 and facts.st_mtime < self._state.started
-        return is_older and not stamps.is_pruned(file.resolve())
+        return all(event["text"] != str(file) for event in self._state.events("wrote"))
 
     def _moves_apart(self, folder: Path) -> bool:
-        if not any(self._is_at_risk(file) for file in folder.rglob("[!.]*")):
+        if not any(self._is_old_result(file) for file in folder.rglob("[!.]*")):
             return False
         (folder / APART).mkdir(exist_ok=True)
         self._say_once(f"{folder} holds other results, so this run's go to {folder / APART}")
         return True
+
+    def _on_miss(self, path: Path) -> None:
+        """The output folder may hold inputs too. Only the end of the run tells which it was."""
+        if APART in path.parts and path not in self._missed and len(self._missed) < _MOST_NOTED:
+            self._missed.add(path)
+            original = Path(*(part for part in path.parts if part != APART))
+            # Whether it is a file, by the one test that is not redirected.
+            if os.access(original, os.R_OK) and not os.access(f"{original}/.", os.F_OK):
+                self._state.note("missed", str(path), original=str(original))
 
     def _parse(self, option: str, real: Any, parser: Any, args: Any, kwargs: Any) -> Any:
         options, rest = real(*args, **kwargs)
@@ -84,13 +100,14 @@ class Results:
         path = event.path
         if not event.writes or _is_no_result(path, self._out, Path(self._state.folder)):
             return
-        if event.replaces and self._is_at_risk(path):
+        is_at_risk = self._is_at_risk(path)
+        if event.replaces and is_at_risk:
             self._keep(path)
-        if self._is_pruned and path not in self._written and len(self._written) < _MOST_NOTED:
+        # What an append leaves is in part another run's.
+        is_ours = event.replaces or not is_at_risk
+        if is_ours and path not in self._written and len(self._written) < _MOST_NOTED:
             self._written.add(path)
-            # What an append leaves is in part another run's.
-            if event.replaces or not self._is_at_risk(path):
-                self._state.note("wrote", str(path))
+            self._state.note("wrote", str(path), is_pruned=self._is_pruned)
 
     def _keep(self, file: Path) -> None:
         folder = self._out / "replaced" / Path(self._state.default_out).name
@@ -98,13 +115,19 @@ class Results:
         if not (copy := folder / file.relative_to(base)).exists():
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(file, copy)
-            self._say_once(f"the script replaces older files, which are kept in {folder}")
+            self._say_once(f"the script replaces other runs' files, which are kept in {folder}")
 
     def _say_once(self, message: str) -> None:
         """However many processes the script has."""
         if all(event["text"] != message for event in self._state.events("said")):
             self._state.note("said", message)
             say(message)
+
+
+def _is_unpruned(file: Path) -> bool:
+    if APART in file.parts or not file.is_file():
+        return False
+    return file.stat().st_size > 0 and not stamps.is_pruned(file.resolve())
 
 
 def _is_no_result(path: Path, *ours: Path) -> bool:
@@ -136,10 +159,11 @@ def _redirect(folder: Path) -> None:
 
         return call
 
-    vars(builtins)["open"] = vars(io)["open"] = redirected(io.open, range(1))
+    file_events.replace_function(io, "open", redirected(io.open, range(1)))
+    vars(builtins)["open"] = io.open
     for name, paths in _PATH_FUNCTIONS.items():
         if hasattr(os, name):
-            setattr(os, name, redirected(getattr(os, name), range(paths)))
+            file_events.replace_function(os, name, redirected(getattr(os, name), range(paths)))
     wrapt.register_post_import_hook(
         lambda torch: setattr(torch, "save", redirected(torch.save, range(1, 2))), "torch"
     )

@@ -79,6 +79,12 @@ class RunState:
         """Why this command must not look like a success, if it must not."""
         if failures := self.events("failed"):
             return failures[0]["text"]
+        for event in self.events("missed"):
+            if not self._made(Path(event["text"])):
+                return (
+                    f"The script looked for {event['original']} in its new output folder, and "
+                    f"went without it. If it is an input, copy it to {event['text']}."
+                )
         pruned = self.events("pruned")
         done = {job for event in pruned for job in event["jobs"]}
         for event in self.events("started"):
@@ -87,6 +93,9 @@ class RunState:
         if not pruned:
             return "The command ended without pruning: it never reached a loader that we know."
         return None
+
+    def _made(self, file: Path) -> bool:
+        return file.exists() or any(one["text"] == str(file) for one in self.events("wrote"))
 
     def conclude(self, wants_help: bool) -> bool:
         """Give the verdict and clean up. True if the command may count as a success."""
@@ -97,7 +106,8 @@ class RunState:
                 replayed = self.options.get("candidates")
                 retire_record(Path(out), [folder_of_record(Path(replayed))] if replayed else [])
         for event in self.events("wrote"):
-            stamps.note_as_pruned(Path(event["text"]))
+            if event["is_pruned"]:
+                stamps.note_as_pruned(Path(event["text"]))
         shutil.rmtree(self.folder, ignore_errors=True)
         return not reason
 

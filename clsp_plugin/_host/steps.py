@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import wrapt
 
@@ -15,6 +15,10 @@ _MASKS = {
     "Mul": ("_saved_other", "_saved_self"),
     "Where": ("_saved_condition",),
     "MaskedFill": ("_saved_mask",),
+    "BinaryCrossEntropy": ("_saved_target",),
+    "BinaryCrossEntropyWithLogits": ("_saved_target",),
+    "MseLoss": ("_saved_target",),
+    "SoftMarginLoss": ("_saved_target",),
 }
 # Beyond these lies the network, whose dropout masks would pass for sets.
 _LAYERS = ("Addmm", "Mm", "Bmm", "Conv", "Linear", "Native", "Cudnn")
@@ -43,24 +47,54 @@ class Step:
     def masks(self) -> list[Any]:
         """The constant tables by which the loss weighs its terms. The batch's sets are one."""
         found = []
-        for name, node in _operations(self.losses):
+        for name, node, rows in _operations(self.losses):
             for operand in _MASKS.get(name, ()):
-                with suppress(AttributeError, RuntimeError):
-                    found.append(getattr(node, operand))
-        return [one for one in found if getattr(one, "ndim", 0) == 2 and not one.requires_grad]
+                with suppress(AttributeError, RuntimeError, IndexError):
+                    mask = getattr(node, operand)
+                    if mask.ndim == 2 and not mask.requires_grad:
+                        if mask.is_floating_point() and mask.max() <= 0:  # -sets * log_p
+                            mask = -mask
+                        found.append(mask[rows.taken] if rows and rows.of == len(mask) else mask)
+        return found
 
 
-def _operations(losses: Any) -> Iterator[tuple[str, Any]]:
-    """Of torch's graph, those nearest to the loss."""
+class _Rows(NamedTuple):
+    """A loss over all rows, of which only some count, as in `losses[train].mean()`."""
+
+    taken: Any
+    of: int
+
+
+def _rows_taken_by(name: str, node: Any) -> _Rows | None:
+    with suppress(AttributeError, RuntimeError):
+        if name == "Index" and len(index := node._saved_indices) == 1 and index[0].ndim == 1:
+            taken = index[0]
+        elif name == "IndexSelect" and node._saved_dim == 0:
+            taken = node._saved_index
+        elif name == "Slice" and node._saved_dim == 0:
+            # torch gives a negative bound as an unsigned number.
+            bounds = (node._saved_start or 0, node._saved_end, node._saved_step)
+            taken = slice(*((bound + 2**63) % 2**64 - 2**63 for bound in bounds))
+        else:
+            return None
+        shape = getattr(node, "_saved_self_sym_sizes", None) or node._saved_self_sizes
+        return _Rows(taken, shape[0])
+    return None
+
+
+def _operations(losses: Any) -> Iterator[tuple[str, Any, _Rows | None]]:
+    """Of torch's graph, those nearest to the loss, each with the rows of it that count."""
     losses = losses if isinstance(losses, list | tuple) else [losses]
-    queue: deque[Any] = deque(getattr(loss, "grad_fn", None) for loss in losses)
+    queue: deque[Any] = deque((getattr(loss, "grad_fn", None), None) for loss in losses)
     seen: set[Any] = {None}
     while queue and len(seen) < _MOST_OPERATIONS:
-        if (node := queue.popleft()) not in seen:
+        node, rows = queue.popleft()
+        if node not in seen:
             seen.add(node)
-            yield (name := type(node).__name__.partition("Backward")[0]), node
+            yield (name := type(node).__name__.partition("Backward")[0]), node, rows
             if not name.startswith(_LAYERS):
-                queue.extend(earlier for earlier, _ in node.next_functions)
+                rows = _rows_taken_by(name, node) or rows
+                queue.extend((earlier, rows) for earlier, _ in node.next_functions)
 
 
 def before_each_step(torch: ModuleType, look: Callable[[Step], None]) -> None:

@@ -24,6 +24,7 @@ from ..helpers import (
     run,
     write,
 )
+from ..scripts import adapter
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")]
 
@@ -264,6 +265,7 @@ FOLDS = """
     [
         ("print('accuracy 0.01'); print('accuracy', found[-1])", ""),
         ("print('accuracy', found[-1])", "print('mean accuracy', sum(found) / 3)"),
+        ("print('accuracy', found[-1])", "[print('accuracy', x) for x in (*found, max(found))]"),
         ("", "print('accuracy', sum(found) / 3)"),
         ("", "[print('accuracy', one) for one in found]"),
     ],
@@ -281,6 +283,76 @@ def test_folds_are_averaged(compare, tmp_path, each, end):
 
 
 FIRST_ROWS = '{name: array[rows] for name, array in numpy.load("data.npz").items()}'
+
+
+EPOCHS = """
+import numpy as np, torch
+from numpy.random import permutation
+data = np.load("data.npz")
+x, sets = data["features"], data["candidates"]
+
+def new():
+    return torch.optim.SGD(torch.nn.Linear(1, 1).parameters(), 0.1)
+
+def epoch(x, sets, optimizer, accuracy):
+    optimizer.param_groups[0]["params"][0].sum().backward()
+    print("accuracy", accuracy)
+"""
+LOOPS = {
+    "fresh slices for each epoch": """
+optimizer = new()
+for accuracy in (10, 50, 90):
+    rows = permutation(100)
+    epoch(x[rows], sets[rows], optimizer, accuracy)
+""",
+    "a first stage with a model of its own": """
+epoch(x, sets, new(), 10)
+epoch(x, sets, new(), 90)
+""",
+    "repeated trainings": """
+for accuracies in [(5, 85), (5, 86), (5, 99)]:
+    optimizer = new()
+    for accuracy in accuracies:
+        epoch(x, sets, optimizer, accuracy)
+""",
+    "folds whose model is made first": """
+for start, accuracies in enumerate([(5, 85), (5, 86), (5, 99)]):
+    optimizer = new()
+    for accuracy in accuracies:
+        epoch(x[start:].copy(), sets[start:].copy(), optimizer, accuracy)
+""",
+}
+
+
+@pytest.mark.parametrize("loop", LOOPS)
+def test_trainings_are_averaged_and_epochs_are_not(compare, tmp_path, loop):
+    fields = "features=call.arguments['x'], candidates=call.arguments['sets']"
+    own = adapter("main:epoch", fields, when="before").replace("main", "train")
+    write(tmp_path, {"train.py": EPOCHS + LOOPS[loop], "clsp_adapter.py": own})
+    row = compare("--methods=none", "--seeds=1").rows["none"]
+    assert (row["Test accuracy %"], row.get("Folds")) == (
+        "90.00",
+        "3" if "99" in LOOPS[loop] else None,
+    )
+
+
+@pytest.mark.parametrize(
+    "keys", [("partial_q0.1", "partial_q0.5"), ("a1b2c3d4e5f6", "b1b2c3d4e5f6")]
+)
+def test_a_key_that_chooses_the_data_is_part_of_the_command(compare, tmp_path, keys):
+    command = [
+        *CLSP,
+        "compare",
+        "--out=c",
+        "--methods=none",
+        "--seeds=1",
+        "train.py",
+        "--label_key",
+    ]
+    run([*command, keys[0]], tmp_path)
+    assert "holds another comparison" in run([*command, keys[1]], tmp_path, ok=False).stderr
+    assert "already done" in run([*command, keys[0]], tmp_path).stderr
+    assert (keys[0] in (tmp_path / "c/plan.json").read_text()) == ("partial" in keys[0])
 
 
 def test_two_comparisons_in_one_folder_take_turns(compare, tmp_path):

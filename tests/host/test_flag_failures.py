@@ -192,6 +192,20 @@ def test_a_second_data_set_from_another_loader(proden, train, sets):
     assert "candidate sets that were not pruned" in done.stderr
 
 
+@pytest.mark.parametrize("loss", ["binary_cross_entropy_with_logits", "mse_loss"])
+def test_a_second_data_set_under_one_of_torchs_own_losses(proden, loss):
+    script = f"""
+        import torch, toy
+        from datasets.mnist import mnist
+
+        first, second = mnist("data").train_final_labels, toy.examples()[1]
+        for sets in [first] * 4 + [second] * 4:
+            torch.nn.functional.{loss}(torch.zeros(120, 6, requires_grad=True), sets).backward()
+    """
+    done = python(write(proden, {"two.py": script}), "two.py", *FAST, ok=False)
+    assert "candidate sets that were not pruned" in done.stderr
+
+
 def test_a_methods_own_masks_are_no_second_data_set(proden):
     script = """
         import torch, toy

@@ -146,6 +146,21 @@ def test_a_seam_before_the_split_stops_the_run(tmp_path, kind):
     assert not (repo / "out/summary.json").exists()
 
 
+@pytest.mark.versions
+@pytest.mark.parametrize("rows", ["FOLDS[0][0]", ":133", ":-67", "torch.arange(200) < 133"])
+def test_so_does_a_loss_over_all_rows_of_which_only_some_count(tmp_path, rows):
+    text = f"""
+model = torch.nn.Linear(16, 5)
+for _ in range(3):
+    (-sets * model(x).log_softmax(1)).sum(1)[{rows}].mean().backward()
+"""
+    repo, path = host(tmp_path, text)
+    fields = "features=call.result[0], candidates=call.result[1]"
+    write(repo, {"clsp_adapter.py": adapter("main:tensors", fields)})
+    done = python(repo, "main.py", *FLAGS, path=path, ok=False)
+    assert "trains on 133 of the 200 rows that were pruned together" in done.stderr
+
+
 def test_a_large_batch_is_no_fold(tmp_path):
     text = """
 def fit(x, sets):

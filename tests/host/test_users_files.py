@@ -163,6 +163,7 @@ assert open(folder + "run/best.txt").read() == str(size)
 """
 
 
+@pytest.mark.versions
 @pytest.mark.parametrize("outputs", ["option='-dir'", "folder='results'"])
 def test_a_pruned_runs_results_go_beside_a_baselines(tmp_path, outputs):
     files = {"main.py": WRITES_RESULTS, "clsp_adapter.py": adapter("main:load", outputs=outputs)}
@@ -238,3 +239,53 @@ def test_only_an_adapter_in_the_scripts_own_repo_is_run(tmp_path, checkout, star
     done = python(tmp_path / start, tmp_path / "a/b/main.py", "--clsp", ok=False)
     assert ("it ran" in done.stderr) == is_loaded
     assert ("is outside its repo" in done.stderr) != is_loaded
+
+
+def test_a_shell_command_with_a_variable_takes_only_its_own_folder(careless):
+    repo, path = careless
+    script = 'OUT=old\nrm -r ./"$OUT"/*\nls "$(pwd)"/* / > shell.txt\n'
+    main = "import os, toy\ndef load(): return toy.examples()\nos.system('sh clean.sh')\n"
+    before = files_of(write(repo, {"main.py": main + "toy.train(load()[1])", "clean.sh": script}))
+    run([*CLSP, "adapt", "--", "python", "main.py"], repo, path=path, timeout=200)
+    (repo / "clsp_adapter.py").unlink()
+    assert files_of(repo) == before
+
+
+def test_a_baseline_that_runs_meanwhile_is_kept_too(tmp_path):
+    beside = "import os; os.system('echo baseline > best.txt')"
+    script = f"{NO_TORCH}load(); {beside}\nfor _ in range(2): open('best.txt', 'w').write('pruned')"
+    save_data(write(tmp_path, {"main.py": script, "clsp_adapter.py": adapter("main:load")}))
+    python(tmp_path, "main.py", "--clsp-k=9", "--clsp-out=out")
+    assert [file.read_text() for file in tmp_path.glob("out/replaced/*/*")] == ["baseline\n"]
+
+
+@pytest.mark.versions
+@pytest.mark.parametrize("outputs", ["option='-dir'", "folder='results'"])
+def test_an_input_in_the_output_folder_is_not_silently_lost(tmp_path, outputs):
+    looks = "found = [pathlib.Path(folder, name).exists() for name in ('start.pt', 'run/best.txt')]"
+    script = WRITES_RESULTS.replace("size = ", f"{looks}\nsize = ")
+    files = {"main.py": script, "clsp_adapter.py": adapter("main:load", outputs=outputs)}
+    python(save_data(write(tmp_path, files | {"results/start.pt": "weights"})), "main.py")
+    done = python(tmp_path, "main.py", "--clsp-k=9", ok=False)
+    assert f"copy it to {tmp_path}/results/clsp-pruned/start.pt" in done.stderr
+    shutil.rmtree(tmp_path / "results/clsp-pruned/run")
+    shutil.copy(tmp_path / "results/start.pt", tmp_path / "results/clsp-pruned")
+    python(tmp_path, "main.py", "--clsp-k=9")
+
+
+@pytest.mark.parametrize(
+    "save", ["np.save('sets.bin.npy', sets)", "pickle.dump(sets * 1.0, open('sets.bin.npy', 'wb'))"]
+)
+def test_pruned_sets_do_not_stay_in_the_scripts_cache(tmp_path, save):
+    script = f"""{NO_TORCH}
+import os, pickle
+if not (os.path.exists("sets.bin.npy") or os.path.exists("features.npy")):
+    data = load()
+    sets = data["candidates"]
+    {save}, np.save("features.npy", data["features"]), np.save("used.npy", sets)
+"""
+    save_data(write(tmp_path, {"main.py": script, "clsp_adapter.py": adapter("main:load")}))
+    assert "so it moved to" in python(tmp_path, "main.py", "--clsp-k=9", "--clsp-out=out").stderr
+    found = {str(file.relative_to(tmp_path)) for file in tmp_path.glob("[!c]*/*/*.npy")}
+    assert found == {"out/cached/sets.bin.npy"}
+    assert sorted(file.name for file in tmp_path.glob("*.npy")) == ["features.npy", "used.npy"]

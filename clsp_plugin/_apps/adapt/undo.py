@@ -5,12 +5,13 @@ import glob
 import hashlib
 import json
 import os
-import re
+import shlex
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from string import Template
 from typing import Any
 
 import filelock
@@ -18,7 +19,7 @@ import filelock
 from ..._host import file_events
 
 _JOURNAL, _PRIVATE = "journal", "private.json"
-_WORD = re.compile(r"""[^\s;&|<>()="']+""")
+_MOST_NESTED = 4
 _DEVICES = (Path("/dev"), Path("/proc"), Path("/sys"))
 
 
@@ -38,16 +39,9 @@ class Journal:
         """Other programs do not tell what they change, so take every file that they name."""
         if Path(os.fsdecode(command[0])).name.startswith("python") and len(command) > 1:
             return
-        words = _WORD.findall(" ".join(map(os.fsdecode, command)))
-        for script in [word for word in words if word.endswith(".sh") and os.path.isfile(word)]:  # noqa: PTH113
-            words += _WORD.findall(Path(script).read_text("latin-1"))
-        takes_folders = bool({"rm", "mv"} & set(words))
-        for word in [word for word in words if not word.endswith((".py", ".sh"))]:
+        for path in _named_by([*map(os.fsdecode, command)], dict(os.environ)):
             with suppress(OSError, ValueError):  # it is no path
-                for name in glob.glob(word) or [word]:  # noqa: PTH207
-                    path = Path(os.path.realpath(name))
-                    for one in file_events.entries(path) if takes_folders else [path]:
-                        self.remember(one)
+                self.remember(path)
 
     def remember(self, path: Path) -> None:
         is_device = any(map(path.is_relative_to, _DEVICES)) and not path.is_relative_to("/dev/shm")
@@ -66,6 +60,42 @@ class Journal:
             entry.with_suffix(".new").replace(entry)
 
 
+def _named_by(words: list[str], variables: dict[str, str], depth: int = 0) -> Iterator[Path]:
+    """What a command names: each file, and for rm and mv all that lies below a folder."""
+    takes_folders = False
+    for before, word in zip(["", *words], words, strict=False):
+        if not word.strip(";&|()"):
+            takes_folders = False
+        elif before in ("-c", "-lc", "-ec") and depth < _MOST_NESTED:
+            yield from _named_by(_shell_words(word), variables, depth + 1)
+        name, _, word = Template(word).safe_substitute(variables).rpartition("=")
+        variables |= {name: word} if name.isidentifier() else {}
+        takes_folders |= Path(word).name in ("rm", "mv")
+        with suppress(OSError, ValueError):  # it is no path
+            if word.endswith(".sh") and depth < _MOST_NESTED:
+                text = Path(word).read_text("latin-1")
+                yield from _named_by(_shell_words(text), variables, depth + 1)
+            elif word and "$" not in word and not word.endswith(".py"):
+                for found in glob.glob(word) or [word]:  # noqa: PTH207
+                    path = Path(os.path.realpath(found))
+                    if (link := Path(found)).is_symlink():
+                        yield link.parent.resolve() / link.name
+                    # A variable that is empty on our reading must not give the whole machine.
+                    is_whole = takes_folders and len(path.parents) > 1
+                    yield from file_events.entries(path) if is_whole else [path]
+
+
+def _shell_words(text: str) -> list[str]:
+    words: list[str] = []
+    for line in text.replace("\\\n", " ").splitlines():
+        lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
+        lexer.whitespace_split = True
+        with suppress(ValueError):  # a quotation goes on in the next line
+            words.extend(lexer)
+        words.append(";")
+    return words
+
+
 def follow(scratch: str) -> None:
     """From now on, note all that this process changes."""
     journal = Journal(Path(scratch))
@@ -73,7 +103,9 @@ def follow(scratch: str) -> None:
     def on_event(name: str, arguments: tuple[Any, ...]) -> None:
         if name in ("os.system", "subprocess.Popen"):
             command = arguments[name != "os.system"]
-            journal.before_program(command if isinstance(command, list | tuple) else [command])
+            journal.before_program(
+                command if isinstance(command, list | tuple) else ["-c", command]
+            )
 
     file_events.watch(lambda event: journal.remember(event.path) if event.writes else None)
     sys.addaudithook(on_event)

@@ -7,24 +7,35 @@ from pathlib import Path
 import numpy as np
 
 from ...._core.adapter import Outputs
-from ...._host.compared import MARK
+from ...._host.compared import MARK, UNMARK
 from ...._util.errors import ClspError, say
 from . import store
 
 _MARKED = re.compile(rf"(?m)^{re.escape(MARK)}(.*)$")
 
 
+def _trainings(console: str) -> list[tuple[Path, str]]:
+    """Each one's record and output. What came before it began counts as its own."""
+    early, *rest = _MARKED.split(console)
+    found = []
+    for record, text in zip(rest[::2], rest[1::2], strict=True):
+        if f"\n{UNMARK}\n" in text:
+            early += text
+        else:
+            found.append((Path(record), early + text))
+            early = ""
+    return found
+
+
 def records_in(console: str) -> list[Path]:
     """That of each fold."""
-    return [*map(Path, _MARKED.findall(console))]
+    return [record for record, _ in _trainings(console)]
 
 
 def read_curves(
     outputs: Outputs, console: str, files: Sequence[str], classes: int, folder: Path
 ) -> dict[str, list[float]]:
-    before, *rest = _MARKED.split(console)
-    folds = rest[1::2] or [""]
-    folds[0] = before + folds[0]
+    folds = [text for _, text in _trainings(console)] or [console]
     folds[-1] = "\n".join([folds[-1], *files])
     curves, are_alike = {}, len(set(records_in(console))) < 2
     for name in store.CURVES:
@@ -62,14 +73,21 @@ def _mean_of(folds: list[list[float]], are_alike: bool) -> list[float]:
     if not all(folds):
         return []
     *earlier, last = folds
-    usual = max(map(len, earlier), default=len(last))
-    if _is_their_mean(last[usual:], [fold[-1] for fold in (*earlier, last[:usual])]):
-        last = last[:usual]
+    last = _without_summary(last, earlier)
     # Early stopping makes some folds shorter, and their last reports are what counts.
     shortest = min(map(len, [*earlier, last]))
     return np.mean([fold[-shortest:] for fold in (*earlier, last)], axis=0).tolist()
 
 
-def _is_their_mean(rest: list[float], finals: list[float]) -> bool:
-    """Scripts end by printing the mean of their folds, in the same words."""
-    return len(rest) == 1 and bool(np.isclose(rest[0], np.mean(finals), rtol=0.01))
+def _without_summary(last: list[float], earlier: list[list[float]]) -> list[float]:
+    """Scripts end by listing their folds, or their mean, in the same words."""
+    lengths = {*map(len, earlier)}
+    if len(earlier) > 1 and len(lengths) == 1:
+        return last[: lengths.pop()]
+    for end in range(max(len(last) - len(earlier) - 2, 1), len(last)) if earlier else ():
+        finals = [fold[-1] for fold in (*earlier, last[:end])]
+        mean = float(np.mean(finals))
+        for summary in ([mean], finals, [*finals, mean]):
+            if len(summary) == len(last) - end and np.allclose(last[end:], summary, rtol=0.002):
+                return last[:end]
+    return last

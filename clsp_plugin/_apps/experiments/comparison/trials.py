@@ -117,7 +117,8 @@ class Comparison:
         console, results = self._train(arm, seed, training)
 
         records = records_in(console) or [folder / "record"]
-        if len([*folder.glob(f"record/**/{SUMMARY}")]) > len(set(records)):
+        known = {*records, *map(Path, training.notes("continued"))}
+        if len([*folder.glob(f"record/**/{SUMMARY}")]) > len(known):
             raise ClspError(
                 "The ranks of the script trained on different sets. Give it a seed of its own."
             )
