@@ -103,3 +103,12 @@ def test_the_manual_lists_every_flag_and_public_module():
     for file in (ROOT / "clsp_plugin").glob("[!_]*.py"):
         for name in importlib.import_module(f"clsp_plugin.{file.stem}").__all__:
             assert f"`{name}`" in api
+
+
+def test_the_architecture_names_files_that_exist():
+    page = (ROOT / "docs/architecture.md").read_text()
+    rows = re.findall(r"^\| `(_[\w/]+)` \|(.*)", page, re.M)
+    assert len(rows) > 10
+    for folder, text in rows:
+        for name in re.findall(r"`([a-z_]+)`", text):
+            assert (ROOT / "clsp_plugin" / folder / f"{name}.py").is_file()
