@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,11 @@ from .helpers import HOSTS
 
 SLOW_MARKS = {"conformance", "full", "gpu", "install", "upstream", "weights"}
 SLOW_FIXTURES = {"browser", "pico", "proden", "shared_data", "usable_transformers"}
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and so would the scripts that we interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -93,7 +93,8 @@ def test_an_adapter_that_hands_over_a_copy_is_caught(tmp_path):
 
 def test_the_check_notices_a_loss_that_reads_another_matrix(tmp_path, host_environment):
     lookalikes.build("cc", tmp_path)
-    edit(tmp_path / "main.py", "toy.train(prep", "toy.train(toy.examples()[1], prep")
+    # With the 0.5 it does not look like sets, which the run itself would refuse.
+    edit(tmp_path / "main.py", "toy.train(prep", "toy.train(toy.examples()[1] + 0.5, prep")
     with pytest.raises(AssertionError, match="they read another matrix"):
         check_adapter("cc", ["main.py"], cwd=tmp_path)
 
