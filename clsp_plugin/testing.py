@@ -14,7 +14,8 @@ import numpy as np
 
 from ._core.adapter import Adapter
 from ._core.dataset import PartialLabelDataset
-from ._core.registry import Registry, installed
+from ._core.options import Settings
+from ._core.registry import installed, with_our_plugins
 from ._core.run import run_step
 from ._data.inputs import Mask
 from ._data.label_arrays import as_logits
@@ -35,7 +36,8 @@ def check_plugin(plugin: object) -> None:
     On ordinary and awkward small data it must keep the shape, add no label, empty no row, and
     give the same answer twice. Scores must have a number for each row and class.
     """
-    name, registry = (plugin, installed()) if isinstance(plugin, str) else ("plugin", Registry())
+    name = plugin if isinstance(plugin, str) else "plugin"
+    registry = installed() if isinstance(plugin, str) else with_our_plugins()
     try:
         if not isinstance(plugin, str):
             registry.add(name, plugin)
@@ -43,7 +45,7 @@ def check_plugin(plugin: object) -> None:
         step = registry.steps.get(name) if scorer else registry.step(name)
     except Exception as error:
         raise AssertionError(f"It is not a pruning step: {error}") from error
-    for case, dataset in _datasets():
+    for case, dataset in _datasets(registry.settings({})):
         try:
             if scorer and (scores := scorer(dataset)) is not None:
                 as_logits("scores", scores, *dataset.sets.shape)
@@ -58,7 +60,7 @@ def check_plugin(plugin: object) -> None:
         )
 
 
-def _datasets() -> Iterator[tuple[str, PartialLabelDataset]]:
+def _datasets(settings: Settings) -> Iterator[tuple[str, PartialLabelDataset]]:
     random = np.random.default_rng(0)
     labels = np.arange(200) % 5
     images = random.integers(1, 200, (5, 8, 8))[labels] + random.integers(0, 56, (200, 8, 8))
@@ -66,7 +68,8 @@ def _datasets() -> Iterator[tuple[str, PartialLabelDataset]]:
     sets = truth | (random.random(truth.shape) < 0.4)
 
     def dataset(sets: Mask, images: np.ndarray = images) -> PartialLabelDataset:
-        return PartialLabelDataset(sets, images=images, features=images.reshape(len(sets), -1))
+        features = images.reshape(len(sets), -1)
+        return PartialLabelDataset(sets, images=images, features=features, settings=settings)
 
     yield "ordinary sets", dataset(sets)
     yield "singleton sets", dataset(truth)

@@ -23,7 +23,11 @@ def pytest_configure():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    seen = set()
     for item in items:
+        if item.get_closest_marker("full_after_first"):
+            item.add_marker("full" if item.function in seen else "slow")
+            seen.add(item.function)
         marks = {mark.name for mark in item.iter_markers()}
         if marks & SLOW_MARKS or SLOW_FIXTURES.intersection(item.fixturenames):
             item.add_marker("slow")

@@ -41,6 +41,8 @@ def run(command, cwd, *, ok=True, path=(), timeout=600, **env):
         stdin=subprocess.DEVNULL,
     )
     assert (done.returncode == 0) == ok, f"{done.stdout[-3000:]}\n{done.stderr[-6000:]}"
+    # Python goes on after this, and a test that plants something there would test nothing.
+    assert "Error in sitecustomize" not in done.stderr, done.stderr[:3000]
     return done
 
 

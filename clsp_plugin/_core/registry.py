@@ -148,7 +148,7 @@ def _usable(option: Any) -> Option:
     return option
 
 
-def _with_our_plugins() -> Registry:
+def with_our_plugins() -> Registry:
     registry = Registry(options={one.name: one for one in CORE_OPTIONS})
     for name, module in BUILT_IN.items():
         registry.add(name, importlib.import_module(module))
@@ -158,12 +158,12 @@ def _with_our_plugins() -> Registry:
 @cache
 def built_in() -> Registry:
     """Ours alone. `prune` uses these, so that no broken plugin can harm it."""
-    return _with_our_plugins()
+    return with_our_plugins()
 
 
 @cache
 def installed() -> Registry:
-    registry = _with_our_plugins()
+    registry = with_our_plugins()
     # By name, so that a clash always ends the same way.
     for point in sorted(entry_points(group=hookspecs.GROUP), key=lambda point: point.name):
         try:

@@ -138,6 +138,7 @@ toy.train(photos.sets)
 
 
 @pytest.mark.parametrize("kind", SCRIPTS)
+@pytest.mark.full_after_first
 def test_a_one_file_script(tmp_path, kind):
     repo = script(tmp_path / "repo", SCRIPTS[kind], method="def fit(x, sets): toy.train(sets)")
     adapt(repo)
@@ -145,6 +146,7 @@ def test_a_one_file_script(tmp_path, kind):
     assert assert_trained_on_pruned_sets(repo)["beta"] > 0.5
 
 
+@pytest.mark.full
 def test_a_known_repo_behind_a_launcher_and_in_a_spawned_child(pico):
     adapt(pico, command=["sh", "-c", "python train.py; touch went-on"])
     assert not (pico / "went-on").exists()
@@ -169,6 +171,7 @@ UNDECIDED = {
 
 
 @pytest.mark.parametrize("text", UNDECIDED, ids=lambda text: UNDECIDED[text][:30])
+@pytest.mark.full_after_first
 def test_it_writes_no_guess(tmp_path, text):
     assert UNDECIDED[text] in adapt(script(tmp_path, text), ok=False)
     assert not (tmp_path / "clsp_adapter.py").exists()
@@ -193,6 +196,7 @@ for batch in DataLoader(stored, 32):
     assert not (tmp_path / "clsp_adapter.py").exists()
 
 
+@pytest.mark.full
 def test_a_second_seam_is_added_to_an_adapter_that_was_edited(tmp_path):
     text = """
 import sys
@@ -237,6 +241,7 @@ def test_the_test_accuracy_is_found_where_the_prints_leave_no_doubt(tmp_path, ca
     assert (pattern and re.findall(pattern, capsys.readouterr().out)) == found
 
 
+@pytest.mark.full
 def test_only_the_repos_own_pickle_is_loaded_the_old_way(tmp_path):
     import torch
 

@@ -79,6 +79,7 @@ def test_a_killed_comparison_resumes_and_keeps_outputs_apart(lws):
         ("print(line)", "1 / 0", "ZeroDivisionError"),
     ],
 )
+@pytest.mark.full_after_first
 def test_runs_that_cannot_be_compared(lws, old, new, message):
     edit(lws / "child.py", old, new)
     assert message in run([*COMPARE, "--seeds=1", "child.py"], lws, ok=False).stderr
@@ -218,6 +219,7 @@ OWN = ["--k=9", "--tau=0.3", "--seeds=1"]
         ("site/mine_module.py", "None", "dataset.candidates"),
     ],
 )
+@pytest.mark.full_after_first
 def test_a_comparison_does_not_go_on_with_other_code(compare, tmp_path, file, old, new):
     step = "import clsp_plugin\n@clsp_plugin.hookimpl\ndef preprocess_candidates(dataset): None"
     path = [install_plugin(tmp_path / "site", "mine", step)]
@@ -270,6 +272,7 @@ FOLDS = """
         ("", "[print('accuracy', one) for one in found]"),
     ],
 )
+@pytest.mark.full_after_first
 def test_folds_are_averaged(compare, tmp_path, each, end):
     write(tmp_path, {"train.py": FOLDS.format(each, end)})
     edit(tmp_path / "own.py", "load()", "load(rows)")
@@ -325,6 +328,7 @@ for start, accuracies in enumerate([(5, 85), (5, 86), (5, 99)]):
 
 
 @pytest.mark.parametrize("loop", LOOPS)
+@pytest.mark.full_after_first
 def test_trainings_are_averaged_and_epochs_are_not(compare, tmp_path, loop):
     fields = "features=call.arguments['x'], candidates=call.arguments['sets']"
     own = adapter("main:epoch", fields, when="before").replace("main", "train")

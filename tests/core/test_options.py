@@ -256,7 +256,7 @@ def test_a_reader_that_has_left_is_no_error(tmp_path):
 MEETING = """
     import os, time
     from pathlib import Path
-    from clsp_plugin._pipeline import recording
+    from clsp_plugin._api import recording
 
     def write_record(*arguments, real=recording.write_record):
         Path(f"ready-{os.getpid()}").touch()

@@ -69,6 +69,7 @@ def test_what_hf_cached_rightly_before_is_taken_over(cache):
     assert np.array_equal(features("hf:facebook/dinov2-small@98", IMAGES), 2 * released(98))
 
 
+@pytest.mark.full
 def test_only_a_network_error_advises_checking_the_connection(tmp_path):
     with pytest.raises(ClspError, match="Cannot load the extractor") as unknown:
         features("timm:no_such_model")

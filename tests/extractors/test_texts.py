@@ -94,6 +94,7 @@ def test_a_sheet_of_texts_needs_no_option(tmp_path, monkeypatch, capsys):
 
 @pytest.mark.weights
 @needs_transformers
+@pytest.mark.full
 def test_siglip_gives_the_stored_scores(shared_data):
     data = np.load(shared_data / "cifar100-few.npz")
     dataset = PartialLabelDataset(

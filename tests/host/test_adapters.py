@@ -106,6 +106,7 @@ def test_the_check_notices_a_loss_that_reads_another_matrix(tmp_path, host_envir
         ("torch.manual_seed('idle' in os.environ['CLSP_CHECK_LOSSES'])", "Removing nothing"),
     ],
 )
+@pytest.mark.full_after_first
 def test_the_check_tells_chance_from_an_effect_of_pruning(
     tmp_path, host_environment, seed, message
 ):

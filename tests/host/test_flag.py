@@ -110,6 +110,7 @@ NOISY_EXTRACTOR = """
 
 
 @pytest.mark.parametrize(("seed", "records"), [(["--seed", 1], 1), ([], 2)])
+@pytest.mark.full_after_first
 def test_two_ranks_extract_once_and_record_each_distinct_set(pico, tmp_path, seed, records):
     site = install_plugin(tmp_path / "site", "noisy", NOISY_EXTRACTOR)
     python(pico, "train.py", "--ranks", 2, *seed, *FAST, "--clsp-extractor", "noisy", path=[site])
@@ -140,6 +141,7 @@ TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--master_addr=127.0.
     ],
     ids=["module", "torchrun", "run", "run-module", "run-shell", "launcher"],
 )
+@pytest.mark.full_after_first
 def test_every_way_to_start(proden, command):
     write(proden.parent, {"launcher.py": "import os; os.system('python main.py')"})
     run(command, proden)

@@ -128,6 +128,7 @@ def assert_each_fold_was_pruned_alone(repo, folds):
 
 
 @pytest.mark.parametrize("kind", SCRIPTS)
+@pytest.mark.full_after_first
 def test_adapt_finds_the_seam_after_the_split(tmp_path, kind):
     repo, path = host(tmp_path, SCRIPTS[kind] + UNCHANGED)
     run([*CLSP, "adapt", "--", "python", "main.py"], repo, path=path)
@@ -137,6 +138,7 @@ def test_adapt_finds_the_seam_after_the_split(tmp_path, kind):
 
 
 @pytest.mark.parametrize("kind", ["arguments of a function", "row numbers", "a sampler"])
+@pytest.mark.full_after_first
 def test_a_seam_before_the_split_stops_the_run(tmp_path, kind):
     repo, path = host(tmp_path, SCRIPTS[kind])
     fields = "features=call.result[0], candidates=call.result[1]"
@@ -148,6 +150,7 @@ def test_a_seam_before_the_split_stops_the_run(tmp_path, kind):
 
 @pytest.mark.versions
 @pytest.mark.parametrize("rows", ["FOLDS[0][0]", ":133", ":-67", "torch.arange(200) < 133"])
+@pytest.mark.full_after_first
 def test_so_does_a_loss_over_all_rows_of_which_only_some_count(tmp_path, rows):
     text = f"""
 model = torch.nn.Linear(16, 5)
@@ -161,6 +164,7 @@ for _ in range(3):
     assert "trains on 133 of the 200 rows that were pruned together" in done.stderr
 
 
+@pytest.mark.full
 def test_a_large_batch_is_no_fold(tmp_path):
     text = """
 def fit(x, sets):

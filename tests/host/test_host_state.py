@@ -106,6 +106,7 @@ def plain(run_with):
         pytest.param("torch.backends.mkldnn.conv.fp32_precision = 'bf16'", marks=NEWER_INTERFACE),
     ],
 )
+@pytest.mark.full_after_first
 def test_the_state_is_kept_and_does_not_change_features_or_neighbors(run_with, plain, settings):
     features, neighbors = run_with(settings)
     assert np.allclose(features, plain[0], rtol=1e-4, atol=1e-5)

@@ -56,6 +56,7 @@ def one_file(folder, target="main:load", start="work(0)", file="clsp_adapter.py"
     ("target", "start"),
     [("main:load", "work(0)"), ("__main__:load", SPAWN), ("main:Data.load", SPAWN)],
 )
+@pytest.mark.full_after_first
 def test_an_adapter_beside_a_one_file_script_is_found(tmp_path, target, start):
     repo = one_file(tmp_path / "repo", target, start)
     python(tmp_path, "repo/main.py", *FAST)

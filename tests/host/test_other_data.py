@@ -144,6 +144,7 @@ def test_a_script_trains_on_a_table_without_true_labels_and_tests_on_a_folder(ho
         ("loading.py", "CIFAR10(", "SVHN(", "The script wants to download"),
     ],
 )
+@pytest.mark.full_after_first
 def test_a_script_that_keeps_something_of_its_own_data_never_trains(host, file, old, new, message):
     edit(host / file, old, new)
     assert message in python(host, "train.py", *FLAGS, ok=False).stderr

@@ -71,6 +71,7 @@ def test_exact_copies_are_pruned_too_each_in_its_own_form(tmp_path):
     assert "Add it: copies=[call.result[1].copy4.T]" in done.stderr
 
 
+@pytest.mark.full
 def test_listed_copies_keep_their_forms_and_pass_the_check(tmp_path, monkeypatch):
     for name, value in environment().items():
         monkeypatch.setenv(name, value)
@@ -101,6 +102,7 @@ def test_listed_copies_keep_their_forms_and_pass_the_check(tmp_path, monkeypatch
         ("torch.cat([sets[:9], sets.flip(0)])", "copies=[(call.result[1].kept, ROWS)]"),
     ],
 )
+@pytest.mark.full_after_first
 def test_any_other_copy_stops_the_run(tmp_path, copy, advice):
     done = python(host(tmp_path, f"data.kept = {copy}"), "main.py", *FAST, ok=False)
     assert "`data.kept` in main.py" in done.stderr
@@ -118,6 +120,7 @@ def test_a_copy_that_training_never_reads_can_be_declared(tmp_path):
 @pytest.mark.parametrize(
     "saved", ["torch.rand(120, 6) * sets", "torch.eye(6)[(torch.rand(120, 6) * sets).argmax(1)]"]
 )
+@pytest.mark.full_after_first
 def test_confidences_from_a_checkpoint_of_an_unpruned_run_stop_it(tmp_path, saved):
     after = f"""
 loss = torch.nn.Module()
@@ -179,6 +182,7 @@ if __name__ == "__main__":
 
 
 @pytest.mark.parametrize("seed", [[], ["--clsp-seed=0"]])
+@pytest.mark.full_after_first
 def test_ranks_that_drew_different_sets_are_named(tmp_path, seed):
     write(host(tmp_path), {"main.py": RANKS.format(meeting=tmp_path / "meeting")})
     done = python(tmp_path, "main.py", *FAST, *seed)

@@ -67,6 +67,7 @@ def careless(tmp_path, request):
 
 
 @pytest.mark.parametrize("ending", ["toy.train(sets)", "1 / 0"])
+@pytest.mark.full_after_first
 def test_adapt_leaves_every_file_as_it_was(careless, ending):
     repo, path = careless
     before = files_of(write(repo, {"main.py": CARELESS + ending}).parent)
@@ -79,6 +80,7 @@ def test_adapt_leaves_every_file_as_it_was(careless, ending):
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.full_after_first
 def test_an_interrupted_adapt_does_too(careless, how):
     repo, path = careless
     stop = f"os.kill(os.getppid(), {int(how)}); time.sleep(600)"
@@ -200,6 +202,7 @@ def test_a_baselines_file_in_an_unknown_place_is_kept(tmp_path):
         *(("table compared --out paper", f"paper/table.{kind}") for kind in ("md", "csv", "tex")),
     ],
 )
+@pytest.mark.full_after_first
 def test_out_replaces_only_files_of_ours(tmp_path, command, file):
     features, sets, _ = clusters()
     prune_dataset(features, sets, k=9, out=save_data(tmp_path) / "record", max_error=0.5)
@@ -241,6 +244,7 @@ def test_only_an_adapter_in_the_scripts_own_repo_is_run(tmp_path, checkout, star
     assert ("is outside its repo" in done.stderr) != is_loaded
 
 
+@pytest.mark.full_after_first
 def test_a_shell_command_with_a_variable_takes_only_its_own_folder(careless):
     repo, path = careless
     script = 'OUT=old\nrm -r ./"$OUT"/*\nls "$(pwd)"/* / > shell.txt\n'

@@ -48,6 +48,7 @@ def pip_install(bin_folder, *arguments):
 
 
 @pytest.mark.parametrize("way", ["wheel", "git", "editable"])
+@pytest.mark.full
 def test_the_demo_and_the_flag_run(way, source, bin_folder, tmp_path):
     if way == "wheel":
         python(source, "-m", "build", "--outdir", tmp_path / "dist")  # through the sdist
@@ -55,7 +56,7 @@ def test_the_demo_and_the_flag_run(way, source, bin_folder, tmp_path):
         # This way can lose the most files, so the slow demo runs here.
         assert run([bin_folder / "clsp", "demo"], tmp_path).stdout.count("Test accuracy") == 2
     elif way == "git":
-        pip_install(bin_folder, f"clsp-plugin[pico] @ git+{source.as_uri()}")
+        pip_install(bin_folder, f"clsp-plugin[pico] @ git+file://localhost{source}")
     else:
         pip_install(bin_folder, "-e", source)
     host = shutil.copytree(HOSTS / "proden", tmp_path / "host")
@@ -67,6 +68,7 @@ def test_the_demo_and_the_flag_run(way, source, bin_folder, tmp_path):
     assert_trained_on_pruned_sets(host)
 
 
+@pytest.mark.full
 def test_the_example_package_works_through_its_entry_points(source, bin_folder):
     example = source / "examples/clsp-example"
     pip_install(bin_folder, source, example)

@@ -18,6 +18,7 @@ OUTCOMES = {
 @pytest.mark.parametrize(
     "notebook", sorted(ROOT.glob("examples/notebooks/*.ipynb")), ids=lambda file: file.stem
 )
+@pytest.mark.full
 def test_a_notebook_runs(notebook, tmp_path):
     cells = json.loads(notebook.read_text())["cells"]
     code = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]

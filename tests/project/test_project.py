@@ -90,7 +90,7 @@ def test_the_links_of_a_page_lead_somewhere(page):
 
 def test_every_command_in_the_manual_parses():
     text = "\n".join(page.read_text() for page in PAGES)
-    commands = re.findall(r"^clsp (.*?)(?:#.*)?$", text, re.M)
+    commands = re.findall(r"^clsp ([^─\n]*?)(?:#.*)?$", text, re.M)
     assert len(commands) > 5
     for command in commands:
         assert build_parser().parse_args(shlex.split(command)).run

@@ -13,6 +13,7 @@ from ..helpers import ROOT, python
 
 
 @pytest.mark.parametrize("case", ["lost", "MSRCv2", "fashion", "long-tailed"])
+@pytest.mark.full_after_first
 def test_both_methods_meet_their_figures(shared_data, case):
     assert case in python(ROOT / "benchmarks", "quality.py", shared_data, "--only", case).stdout
 
@@ -35,6 +36,7 @@ def test_safety_on_real_sets(shared_data, part, case):
         ("restore", "replaced"),
     ],
 )
+@pytest.mark.full_after_first
 def test_auto_meets_its_targets_on_sets_that_people_make(shared_data, part, case):
     done = python(ROOT / "benchmarks", "quality.py", shared_data, part, "--only", case)
     assert case in done.stdout
@@ -49,6 +51,7 @@ def test_the_calibration_gets_past_a_step_that_gains_little(shared_data):
 
 
 @pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")
+@pytest.mark.full
 def test_our_generators_give_the_papers_figures_on_cifar10(shared_data):
     data = from_features("cifar10", shared_data, None)
     # The alphas are those of other draws on the same features.

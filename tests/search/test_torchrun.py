@@ -18,7 +18,7 @@ EXTRACTOR = """
     from clsp_plugin import Extractor, hookimpl
 
     def load():
-        from clsp_plugin._features import extract
+        from clsp_plugin._builtin.extractors import extract
         extract.SAVE_SECONDS = 0
         return encode
 
@@ -77,6 +77,7 @@ def extracted(folder):
 @pytest.mark.parametrize(
     "options", [["--k", "150", "--tau", "0.6"], ["--search", "approximate"]], ids=["vote", "auto"]
 )
+@pytest.mark.full_after_first
 def test_two_ranks_split_the_work_and_give_the_result_of_one(job, tmp_path, options):
     job(1, *options)
     assert job(2, *options).stdout.count("report.html") == 1
@@ -109,7 +110,7 @@ def test_bad_input_ends_every_rank(job):
 # The GPU's search, on the CPU, until one rank runs out of memory.
 FULL_GPU = """
     import os
-    from clsp_plugin._search import gpu
+    from clsp_plugin._search import gpu, graph
 
     def search(unit, rows, k, device, real=gpu.nearest):
         if os.environ["RANK"] == os.environ["FAILING"]:
@@ -125,6 +126,7 @@ FULL_GPU = """
 @pytest.mark.parametrize(
     ("failing", "search"), [(0, "exact"), (1, "exact"), ("", "exact on a GPU")]
 )
+@pytest.mark.full_after_first
 def test_a_full_gpu_on_either_rank_leaves_the_search_to_the_cpus(
     job, few_rows, tmp_path, failing, search
 ):
@@ -137,18 +139,19 @@ def test_a_full_gpu_on_either_rank_leaves_the_search_to_the_cpus(
 
 FAULT = """
     import os
-    from clsp_plugin._search import cells
+    from clsp_plugin._search.approximate import Cells
 
-    def _search(self, part, *job, real=cells.Cells._search):
+    def _search(self, part, *job, real=Cells._search):
         if part.ranks > 1 and part.rank == int(os.environ["FAILING"]):
             raise MemoryError("injected")
         return real(self, part, *job)
 
-    cells.Cells._search = _search
+    Cells._search = _search
 """
 
 
 @pytest.mark.parametrize("failing", [0, 1])
+@pytest.mark.full_after_first
 def test_an_error_on_either_rank_ends_the_job(job, tmp_path, failing):
     site = write(tmp_path / "site", {"sitecustomize.py": FAULT})
     done = job(2, "--search", "approximate", path=[site], ok=False, FAILING=failing)
@@ -170,17 +173,18 @@ def test_ranks_never_mix_the_features_of_different_weights(job, few_rows, tmp_pa
 
 
 THREADS = """
-    from clsp_plugin._core import blocks, team
+    from clsp_plugin._util import distributed
+    from clsp_plugin._util.threads import own_threads
 
     def threads(*_):
-        with blocks.own_threads() as count:
+        with own_threads() as count:
             return count
 
-    with team.joined():
-        if team.launched_rank() == 0:
-            print("threads:", threads(), team.share(threads), threads())
+    with distributed.joined():
+        if distributed.launched_rank() == 0:
+            print("threads:", threads(), distributed.share(threads), threads())
         else:
-            team.serve()
+            distributed.serve()
 """
 
 

@@ -81,7 +81,8 @@ EXTRACT = textwrap.dedent("""
     import os, sys, time
     import numpy as np
     from clsp_plugin import Extractor
-    from clsp_plugin._features import extract, images
+    from clsp_plugin._builtin.extractors import extract
+    from clsp_plugin._data import images
 
     extract.SAVE_SECONDS = 0
     def encode(batch):

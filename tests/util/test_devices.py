@@ -116,6 +116,7 @@ def test_a_device_that_the_user_named_is_not_replaced(touched, network):
 
 
 @pytest.mark.parametrize("name", ["cavl", "idgp", "pop"])
+@pytest.mark.full_after_first
 def test_a_script_that_only_names_its_gpu_is_followed(name, network, tmp_path):
     lookalikes.build(name, tmp_path)
     edit(tmp_path / "main.py", "as NS\n", "as NS\ndevice = torch.device('cuda:3')\n")
