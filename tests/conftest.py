@@ -7,10 +7,9 @@ import pytest
 
 from clsp_plugin import hookimpl
 from clsp_plugin._core.registry import installed
-from clsp_plugin._formats.options import ReadOptions
-from clsp_plugin._formats.reading import read_source
 
 from .helpers import HOSTS
+from .tables import source_of
 
 SLOW_MARKS = {"conformance", "full", "gpu", "install", "upstream", "weights"}
 SLOW_FIXTURES = {"browser", "pico", "proden", "shared_data", "usable_transformers"}
@@ -101,7 +100,7 @@ def read(tmp_path):
         if classes:
             options["classes"] = tmp_path / "classes.txt"
             options["classes"].write_text("\n".join(classes), encoding="utf-8")
-        return read_source(path, ReadOptions(**options))
+        return source_of(path, **options)
 
     return read
 

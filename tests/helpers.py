@@ -7,6 +7,7 @@ import textwrap
 import time
 import tracemalloc
 from contextlib import contextmanager
+from importlib.metadata import entry_points
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,15 @@ HOSTS = ROOT / "tests" / "hosts"
 SAMPLES = ROOT / "tests" / "samples"
 CLSP = [sys.executable, "-m", "clsp_plugin"]
 FAST = ["--clsp-extractor", "pixels", "--clsp-k", "10", "--clsp-tau", "0.6", "--clsp-out", "out"]
+
+
+def main(arguments):
+    """The installed `clsp` command, in this process."""
+    return entry_points(group="console_scripts")["clsp"].load()(arguments)
+
+
+def adapter_of(name):
+    return entry_points(group="clsp")[name].load().ADAPTER
 
 
 def environment(path=(), **extra):

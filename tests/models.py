@@ -6,10 +6,8 @@ import torch
 from PIL import Image
 from torch import nn
 
-from clsp_plugin._builtin.extractors.extract import extract
+from clsp_plugin import extract_features
 from clsp_plugin._builtin.extractors.loaders.hf_support import obstacle_to_transformers
-from clsp_plugin._core.registry import installed
-from clsp_plugin._data.images import Images
 from clsp_plugin._util.device import Device
 
 # Comparisons with a model's own forward pass are too tight for half precision.
@@ -23,7 +21,7 @@ def photos(width=32, height=32):
 
 
 def features(name, images=None):
-    return extract(Images(images or photos()), installed().extractor(name), name, CPU).features
+    return extract_features(images or photos(), extractor=name, device="cpu")
 
 
 def saved(value, file):

@@ -21,9 +21,8 @@ import numpy as np
 import scipy.sparse
 
 import clsp_plugin
-from clsp_plugin._cli import main
 
-from .helpers import clusters, python
+from .helpers import clusters, main, python
 
 
 def _data(kind):

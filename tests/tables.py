@@ -3,10 +3,13 @@
 import csv
 import io
 import json
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
+
+from clsp_plugin import ClspWarning, read_table
 
 CLEAN = "name,candidates,note\na,cat dog,1\nb,dog,2\nc,bird cat dog,3\nd,dog bird,4\n"
 SETS = [{"cat", "dog"}, {"dog"}, {"bird", "cat", "dog"}, {"bird", "dog"}]
@@ -47,3 +50,10 @@ def save_table(path, rows):
             writer = csv.DictWriter(file, list(rows[0]))
             writer.writeheader()
             writer.writerows(rows)
+
+
+def source_of(path, **options):
+    """What `read_table` finds, with its notes and warnings, and its way of writing a copy."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ClspWarning)
+        return read_table(path, **options).source

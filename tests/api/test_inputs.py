@@ -5,8 +5,7 @@ import pytest
 import scipy.sparse
 import torch
 
-from clsp_plugin import ClspError, evaluate, prune, prune_dataset
-from clsp_plugin._data.inputs import as_sets
+from clsp_plugin import ClspError, PartialLabelDataset, evaluate, prune, prune_dataset
 
 from ..helpers import allocates_under, clusters
 
@@ -179,7 +178,7 @@ def test_counts_and_weights_are_not_taken_for_class_numbers(seed):
     shares = random.dirichlet(np.full(random.integers(2, 12), 0.3), 60)
     counts = np.array([random.multinomial(random.integers(1, 3 + 3 * seed), row) for row in shares])
     for matrix in (counts, counts * 1.0, 255 * (counts > 0), (100 * shares).round()):
-        assert np.array_equal(as_sets(matrix).dense(), matrix > 0)
+        assert np.array_equal(PartialLabelDataset(matrix).candidates, matrix > 0)
 
 
 def test_sets_per_annotator_are_joined():

@@ -10,9 +10,8 @@ from PIL import Image
 
 from benchmarks import layouts
 from clsp_plugin import ClspError, datasets, evaluate, generators, prune, theory
-from clsp_plugin._cli import main
 
-from ..helpers import CLSP, clusters, kill_when, run
+from ..helpers import CLSP, clusters, kill_when, main, run
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")]
 

@@ -11,9 +11,9 @@ import pytest
 from clsp_plugin import ClspError
 from clsp_plugin._apps.experiments.comparison import paper, store
 from clsp_plugin._apps.experiments.comparison.arms import parse_arms
-from clsp_plugin._cli import build_parser, main
+from clsp_plugin._cli import build_parser
 
-from ..helpers import SAMPLES
+from ..helpers import SAMPLES, main
 
 NAN = float("nan")
 

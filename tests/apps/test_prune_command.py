@@ -12,9 +12,8 @@ import scipy.io
 from PIL import Image
 
 from clsp_plugin import prune
-from clsp_plugin._cli import main
 
-from ..helpers import CLSP, clusters, read_record, run
+from ..helpers import CLSP, clusters, main, read_record, run
 from ..tables import save_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")

@@ -138,9 +138,10 @@ def test_a_plugins_option_is_checked_warned_about_and_in_the_cache_key(add_plugi
         prune_dataset(FEATURES, SETS, plugins="mine", mine_depth=5, mine_loud=True)
     with pytest.warns(ClspWarning, match="no effect unless plugins has mine"):
         prune_dataset(FEATURES, SETS, mine_depth=5)
+    earlier = len(list(cache.glob("results-*/*.npz")))
     for depth in (5, 6, 6):
         prune_dataset(FEATURES, SETS, plugins="mine,clsp", mine_depth=depth)
-    assert len(list(cache.glob("results-*/*.npz"))) == 2
+    assert len(list(cache.glob("results-*/*.npz"))) == earlier + 2
 
 
 class WithFile:

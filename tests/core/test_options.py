@@ -11,11 +11,10 @@ import numpy as np
 import pytest
 
 from clsp_plugin import ClspError, prune, prune_dataset
-from clsp_plugin._cli import main
 from clsp_plugin._core.options import Door
 from clsp_plugin._core.registry import installed
 
-from ..helpers import CLSP, clusters, install_plugin, python, read_record, run, write
+from ..helpers import CLSP, clusters, install_plugin, main, python, read_record, run, write
 
 pytestmark = pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")
 

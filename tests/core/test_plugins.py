@@ -17,7 +17,6 @@ from clsp_plugin import (
 )
 from clsp_plugin._api.run import run
 from clsp_plugin._builtin.pruning import plugin
-from clsp_plugin._core.registry import installed
 
 from ..helpers import clusters, read_record, settings_of
 
@@ -167,14 +166,14 @@ def test_the_step_that_breaks_the_contract_is_named(add_step, prune_with, step, 
         prune_with("clsp", "rogue", **VOTE)
 
 
-def test_a_misspelt_hook_is_refused():
+def test_a_misspelt_hook_is_refused(add_plugin):
     class Plugin:
         @hookimpl
         def preprocess_candidate(self, dataset):
             return None
 
     with pytest.raises(Exception, match="unknown hook 'preprocess_candidate'"):
-        installed().add("typo", Plugin())
+        add_plugin("typo", Plugin())
 
 
 def test_features_are_computed_only_on_use():

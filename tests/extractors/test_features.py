@@ -4,7 +4,6 @@ import torch
 from PIL import Image
 
 from clsp_plugin import ClspError, PartialLabelDataset, prune
-from clsp_plugin._data.images import Images
 
 from ..helpers import settings_of
 from ..models import needs_transformers
@@ -16,6 +15,11 @@ GREY = COLOUR[..., 0]
 def features(images, extractor):
     settings = settings_of(extractor=extractor)
     return PartialLabelDataset(np.ones((len(images), 2)), images=images, settings=settings).features
+
+
+def images_of(given):
+    """As a plugin sees them."""
+    return PartialLabelDataset(np.ones((len(given), 2)), images=given).images
 
 
 @pytest.mark.parametrize(
@@ -34,19 +38,19 @@ def features(images, extractor):
     ],
 )
 def test_every_layout_gives_the_same_pixels_and_keys(plain, form):
-    images = Images(form(plain))
+    images = images_of(form(plain))
     assert np.array_equal(np.stack(list(images)), plain)
-    assert images.keys == Images(plain).keys
+    assert images.keys == images_of(plain).keys
 
 
 def test_a_long_array_has_the_keys_of_its_images():
     images = np.random.default_rng(0).random((200, 3, 20, 20))
-    assert Images(images).keys == Images(list(images)).keys
+    assert images_of(images).keys == images_of(list(images)).keys
 
 
 def test_a_dark_image_keeps_the_scale_of_its_array():
     images = np.stack([np.ones((4, 4)), np.full((4, 4), 200.0)])
-    assert Images(images)[0].max() == 1
+    assert images_of(images)[0].max() == 1
 
 
 def test_paths_and_mixed_sizes(tmp_path):

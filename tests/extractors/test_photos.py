@@ -10,8 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from clsp_plugin import ClspError, Extractor
-from clsp_plugin._builtin.extractors.extract import extract
+from clsp_plugin import ClspError, Extractor, extract_features, hookimpl
 from clsp_plugin._data import photos
 from clsp_plugin._data.images import Images
 from clsp_plugin._util.cache import digest
@@ -23,6 +22,16 @@ ALPHA = RANDOM.integers(0, 256, GREY.shape, dtype=np.uint8)
 MEANS = Extractor("means", lambda: lambda batch: np.array([[x.mean(), 1] for x in batch]))
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+@pytest.fixture(autouse=True)
+def extractors(add_plugin):
+    class Plugin:
+        @hookimpl
+        def register_extractors(self):
+            return {"means": lambda _: MEANS, "never": lambda _: Extractor("never", pytest.fail)}
+
+    add_plugin("photos", Plugin())
 
 
 @pytest.fixture
@@ -192,7 +201,7 @@ def test_every_bad_file_is_listed_before_the_model_loads(tmp_path, saved, some_m
     if some_missing:
         reasons |= {tmp_path / "gone.png": "no such file", tmp_path: "not a file"}
     with pytest.raises(ClspError, match=f"Cannot use {len(reasons)} of the images") as caught:
-        extract(Images([saved(COLOUR, "good.png"), *reasons]), Extractor("x", pytest.fail), "x")
+        extract_features([saved(COLOUR, "good.png"), *reasons], extractor="never")
     for row, (file, reason) in enumerate(reasons.items(), 1):
         assert f"{file} (row {row}): {reason}" in str(caught.value)
 
@@ -206,22 +215,22 @@ def test_the_limit_holds_when_a_script_lifts_pillows(saved, monkeypatch):
 def test_a_huge_file_is_refused_unread(saved):
     os.truncate(file := saved(GREY, "film.png"), photos.MAX_BYTES + 1)
     with pytest.raises(ClspError, match="limit of 2,000,000,000 bytes"):
-        extract(Images([file]), MEANS, "means")
+        extract_features([file], extractor="means")
 
 
 def test_a_long_list_goes_to_a_file_in_full(tmp_path):
     with pytest.raises(ClspError, match="and 480 more") as caught:
-        extract(Images([tmp_path / f"{i}.png" for i in range(500)]), MEANS, "means")
+        extract_features([tmp_path / f"{i}.png" for i in range(500)], extractor="means")
     listed = Path(re.search("all listed in (.*)", str(caught.value))[1]).read_text()
     assert listed.count("no such file") == 500
 
 
 def test_only_new_files_are_decoded(saved, monkeypatch):
     files = [saved(COLOUR + i, f"{i}.png") for i in range(4)]
-    extract(Images(files[:3]), MEANS, "means")
+    extract_features(files[:3], extractor="means")
     opened, real = set(), Image.open
     monkeypatch.setattr(Image, "open", lambda stream: opened.add(stream.name) or real(stream))
-    extract(Images(files), MEANS, "means")
+    extract_features(files, extractor="means")
     assert opened == {str(files[3])}
 
 
@@ -263,4 +272,4 @@ def test_a_jpeg_that_is_broken_only_inside_is_still_named(saved):
     table = data.index(b"\xff\xc4") + 5
     file.write_bytes(data[:table] + b"\xff" * 16 + data[table + 16 :])
     with pytest.raises(ClspError, match=r"row 0 \(.*inside.jpg\): damaged"):
-        extract(Images([file]), MEANS, "means")
+        extract_features([file], extractor="means")

@@ -10,10 +10,9 @@ import pytest
 from clsp_plugin import ClspError, prune_dataset
 from clsp_plugin._api.examples import examples_in
 from clsp_plugin._builtin.extractors.plugin import score_candidates
-from clsp_plugin._cli import main
 from clsp_plugin._core.dataset import Context, PartialLabelDataset
 
-from ..helpers import settings_of
+from ..helpers import main, settings_of
 from ..models import needs_transformers
 
 pytestmark = pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")

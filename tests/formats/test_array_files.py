@@ -11,10 +11,9 @@ import scipy.sparse
 import torch
 
 from clsp_plugin import ClspError
-from clsp_plugin._formats.options import ReadOptions
-from clsp_plugin._formats.reading import read_source
 
 from ..helpers import clusters
+from ..tables import source_of
 
 FEATURES, SETS, LABELS = clusters(rows=12, classes=4, width=3, rate=0.6)
 TRUTH = np.eye(4)[LABELS]
@@ -26,13 +25,9 @@ def folder(tmp_path, monkeypatch):
     np.save("features.npy", FEATURES)
 
 
-def read(name, **options):
-    return read_source(Path(name), ReadOptions(**options))
-
-
 def keep_truth(name, **options):
     """Check what was read, and write a copy that keeps only the true labels."""
-    source = read(name, **options)
+    source = source_of(name, **options)
     assert np.array_equal(source.sets.dense(), SETS)
     assert np.array_equal(source.features, FEATURES)
     with Path(f"new-{name}").open("w+b") as file:
@@ -100,7 +95,7 @@ def test_a_dictionary_of_tensors():
     saved = {"data": torch.tensor(FEATURES), "sets": torch.tensor(SETS), "epoch": 3}
     torch.save(saved, "data.pt")
     with pytest.raises(ClspError, match=r"only: data, sets, epoch\. Give --candidates-in"):
-        read("data.pt")
+        source_of("data.pt")
     keep_truth("data.pt", candidates_in="sets")
     assert torch.load("new-data.pt")["epoch"] == 3
 
@@ -111,7 +106,7 @@ def test_nothing_is_unpickled(name):
     save = {"npy": np.save, "npz": np.savez, "pt": lambda file, value: torch.save(value[0], file)}
     save[name[4:]](name, trap)
     with pytest.raises(ClspError, match="pickled objects are never loaded"):
-        read(name)
+        source_of(name)
     assert not Path("sprung").exists()
 
 
@@ -145,7 +140,7 @@ def test_the_fields_mat_files(save, kind, key, flip):
     save("data.mat", {"data": FEATURES, key: sets, "target": truth, "classes": names})
     source = keep_truth("data.mat")
     assert (source.true_labels.tolist(), source.classes.names) == (LABELS.tolist(), list(names))
-    new = read("new-data.mat")
+    new = source_of("new-data.mat")
     assert np.array_equal(new.sets.dense(), TRUTH)
     assert np.array_equal(new.features, FEATURES)
     assert new.found == source.found
@@ -158,27 +153,27 @@ def test_the_fields_mat_files(save, kind, key, flip):
 def test_the_features_show_the_orientation_whatever_their_width(width):
     features = np.arange(12.0 * width).reshape(12, width)
     scipy.io.savemat("data.mat", {"data": features, "p_target": SETS.T})
-    assert np.array_equal(read("data.mat").features, features)
+    assert np.array_equal(source_of("data.mat").features, features)
     if width != 12:
         scipy.io.savemat("data.mat", {"data": features.T, "p_target": SETS.T})
-        assert np.array_equal(read("data.mat").features, features)
+        assert np.array_equal(source_of("data.mat").features, features)
 
 
 def test_a_square_matrix_needs_an_option():
     square = np.triu(np.ones((3, 3), bool))
     np.savez("data.npz", candidates=square, features=np.ones((3, 5)))
     with pytest.raises(ClspError, match="--examples-in"):
-        read("data.npz")
-    assert np.array_equal(read("data.npz", examples_in="columns").sets.dense(), square.T)
+        source_of("data.npz")
+    assert np.array_equal(source_of("data.npz", examples_in="columns").sets.dense(), square.T)
 
 
 def test_true_labels_may_count_from_one():
     np.savez("data.npz", candidates=SETS, labels=LABELS + 1.0)
-    assert np.array_equal(read("data.npz").true_labels, LABELS)
+    assert np.array_equal(source_of("data.npz").true_labels, LABELS)
     np.savez("data.npz", candidates=SETS, labels=LABELS % 2 + 1)
     with pytest.raises(ClspError, match="--first-label"):
-        read("data.npz")
-    assert np.array_equal(read("data.npz", first_label=1).true_labels, LABELS % 2)
+        source_of("data.npz")
+    assert np.array_equal(source_of("data.npz", first_label=1).true_labels, LABELS % 2)
 
 
 def lying_npy():
@@ -221,4 +216,4 @@ def huge_sparse(save, name):
 def test_what_cannot_be_read_is_named(make, message):
     make()
     with pytest.raises(ClspError, match=message):
-        read(next(Path().glob("bad.*")))
+        source_of(next(Path().glob("bad.*")))

@@ -17,9 +17,9 @@ from PIL import Image, PngImagePlugin
 
 from clsp_plugin import ClspError
 from clsp_plugin._apps.labelling.input_options import read_input
-from clsp_plugin._cli import build_parser, main
+from clsp_plugin._cli import build_parser
 
-from ..helpers import clusters, read_record
+from ..helpers import clusters, main, read_record
 from ..tables import save_table, sets_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")

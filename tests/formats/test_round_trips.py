@@ -11,10 +11,8 @@ import torch
 
 from clsp_plugin import ClspError
 from clsp_plugin._data.sets import Sets
-from clsp_plugin._formats.options import ReadOptions
-from clsp_plugin._formats.reading import read_source
 
-from ..tables import save_table, sets_of
+from ..tables import save_table, sets_of, source_of
 
 pytestmark = [pytest.mark.slow, pytest.mark.versions]
 
@@ -121,10 +119,10 @@ SAVERS = {
 def check(path, expected, seed, **needed):
     """Without options it may be refused. With those that it needs, it may not."""
     try:
-        assert sets_of(read_source(path, ReadOptions())) == expected
+        assert sets_of(source_of(path)) == expected
     except ClspError:
         assert needed
-    source, random = read_source(path, ReadOptions(**needed)), np.random.default_rng(seed)
+    source, random = source_of(path, **needed), np.random.default_rng(seed)
     assert sets_of(source) == expected
 
     before = source.sets.dense()
@@ -136,9 +134,7 @@ def check(path, expected, seed, **needed):
         with (copy := path.with_name(f"copy-{path.name}")).open("w+b") as file:
             source.write(file, Sets.of(sets))
         names = np.array(source.classes.names)
-        assert sets_of(read_source(copy, ReadOptions(**needed))) == [
-            set(names[row]) for row in sets
-        ]
+        assert sets_of(source_of(copy, **needed)) == [set(names[row]) for row in sets]
 
 
 SEEDS = range(6)

@@ -11,11 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clsp_plugin import ClspError
-from clsp_plugin._formats.options import ReadOptions
-from clsp_plugin._formats.reading import read_source
 from clsp_plugin._formats.text import read_text
 
-from ..tables import CLEAN, SETS, sets_of, without
+from ..tables import CLEAN, SETS, sets_of, source_of, without
 
 
 def quoted(text):
@@ -420,8 +418,8 @@ NAMES = st.text(st.characters(categories=["Ll", "Lo"]), min_size=1, max_size=4)
 def test_what_is_written_reads_back_as_what_was_kept(tmp_path_factory, sets, form, encoding):
     path = tmp_path_factory.mktemp("tables") / "labels.csv"
     path.write_bytes(table(*(form(sorted(row)) for row in sets)).encode(encoding))
-    source = read_source(path, ReadOptions())
+    source = source_of(path)
     gone = source.classes.names[0]
     expected = [len(row - {gone} or row) for row in sets_of(source)]
     path.write_bytes(without(source, gone))
-    assert read_source(path, ReadOptions()).sets.sizes.tolist() == expected
+    assert source_of(path).sets.sizes.tolist() == expected

@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 
-from clsp_plugin._core.registry import installed
 from clsp_plugin.testing import check_adapter
 
 from .. import lookalikes
@@ -13,6 +12,7 @@ from ..helpers import (
     CLSP,
     FAST,
     ROOT,
+    adapter_of,
     assert_trained_on_pruned_sets,
     edit,
     environment,
@@ -52,7 +52,7 @@ def test_each_adapter_has_an_extra_and_all_covers_them():
     extras = config["options.extras_require"]
     base = [line.partition(">")[0] for line in config["options"]["install_requires"].split()]
     for name in CHECKOUTS:
-        modules = [PACKAGES.get(module, module) for module in installed().adapter(name).requires]
+        modules = [PACKAGES.get(module, module) for module in adapter_of(name).requires]
         assert extras[name].split() == sorted(modules)
         assert set(modules) <= {*re.findall(r"^[\w-]+", extras["all"], re.M), *base, "faiss-cpu"}
 

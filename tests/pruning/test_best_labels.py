@@ -8,9 +8,8 @@ import pytest
 from sklearn.neighbors import NearestCentroid
 
 from clsp_plugin import ClspError, prune, sample_to_verify
-from clsp_plugin._cli import main
 
-from ..helpers import clusters, read_record
+from ..helpers import clusters, main, read_record
 
 pytestmark = pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")
 

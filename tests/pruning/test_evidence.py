@@ -10,11 +10,9 @@ from scipy.special import softmax
 from clsp_plugin import ClspError, TrainingSet, evaluate, hookimpl, prune, prune_dataset
 from clsp_plugin._api.run import run
 from clsp_plugin._builtin.extractors.zero_shot import readable
-from clsp_plugin._cli import main
-from clsp_plugin._core.registry import installed
 from clsp_plugin.testing import check_plugin
 
-from ..helpers import clusters, settings_of
+from ..helpers import clusters, main, settings_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")
 
@@ -157,9 +155,9 @@ class Scorer:
         return SCORES if len(dataset) == 400 else None
 
 
-def test_scores_count_beside_another_step(add_step):
+def test_scores_count_beside_another_step(add_step, add_plugin):
     add_step("idle", lambda dataset: None)
-    installed().add("mine", Scorer)
+    add_plugin("mine", Scorer)
     result = prune_dataset(FEATURES, SETS, plugins="mine,idle", return_result=True)
     assert list(result.trust) == ["features", "mine"]
 
@@ -176,16 +174,13 @@ def test_a_file_of_votes_is_read_by_its_own_order_of_classes():
     assert np.array_equal(found, expected)
 
 
-def test_a_plugin_gives_scores_only_when_it_is_named():
+def test_a_plugin_gives_scores_only_when_it_is_named(add_plugin):
     check_plugin(Scorer)
-    installed().add("mine", Scorer)
-    try:
-        results = [
-            prune_dataset(FEATURES, SETS, plugins=names, return_result=True)
-            for names in ("clsp", "mine,clsp", "mine")
-        ]
-    finally:
-        installed.cache_clear()
+    add_plugin("mine", Scorer)
+    results = [
+        prune_dataset(FEATURES, SETS, plugins=names, return_result=True)
+        for names in ("clsp", "mine,clsp", "mine")
+    ]
     assert [list(result.trust) for result in results] == [["features"], *[["features", "mine"]] * 2]
     assert np.array_equal(results[1].candidates, prune(FEATURES, SETS, scores=SCORES).candidates)
 

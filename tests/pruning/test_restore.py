@@ -9,9 +9,8 @@ import scipy.io
 import scipy.sparse
 
 from clsp_plugin import ClspWarning, evaluate, prune, prune_dataset
-from clsp_plugin._cli import main
 
-from ..helpers import clusters, install_plugin, python, read_record, write
+from ..helpers import clusters, install_plugin, main, python, read_record, write
 from ..tables import save_table, sets_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")

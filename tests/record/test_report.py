@@ -8,13 +8,12 @@ import pytest
 
 from clsp_plugin import prune, prune_dataset
 from clsp_plugin._api.recording import make_thumbnails
-from clsp_plugin._cli import main
 from clsp_plugin._data.images import Images
 from clsp_plugin._data.sets import Sets
 from clsp_plugin._record.record import Details, Record, read_record, write_record
 from clsp_plugin._record.report import write_report
 
-from ..helpers import FAST, SAMPLES, clusters, python
+from ..helpers import FAST, SAMPLES, clusters, main, python
 
 pytestmark = pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")
 

@@ -8,9 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from clsp_plugin._cli import main
-
-from ..helpers import SAMPLES, clusters
+from ..helpers import SAMPLES, clusters, main
 
 VECTORS, SETS, LABELS = clusters(rows=180, spread=1.8, width=12)
 CLASSES = np.array(['say "hi"', "<b>bold</b>", "猫", "=1+1", "none"])

@@ -5,10 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from clsp_plugin._core.registry import installed
 from clsp_plugin.testing import check_adapter
 
-from ..helpers import CLSP, files_of, kill_when, python, read_record, run, write
+from ..helpers import CLSP, adapter_of, files_of, kill_when, python, read_record, run, write
 from . import cases
 from .cases import DATASETS, SCRIPTS
 
@@ -36,7 +35,7 @@ def assert_loss_read_pruned_sets(steps, record):
 @each(SCRIPTS)
 def test_a_script_trains_to_the_end_on_pruned_sets(checkout, case):
     repo = checkout(case)
-    outputs = installed().adapter(case.adapter).outputs
+    outputs = adapter_of(case.adapter).outputs
     steps = repo.train("--clsp", workers=1)
     (record,) = (repo.folder / "clsp-runs").iterdir()
     assert_loss_read_pruned_sets(steps, record)

@@ -9,10 +9,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from clsp_plugin._core.registry import installed
 from clsp_plugin._record import record as records
 
-from ..helpers import python, read_record
+from ..helpers import adapter_of, python, read_record
 from . import cases, data
 from .test_official_repos import FLAGS, assert_loss_read_pruned_sets, each
 
@@ -51,7 +50,7 @@ def with_photos(repo, sizes=SIZES, tested=3):
 
 
 def reported(repo):
-    outputs = installed().adapter(repo.case.adapter).outputs
+    outputs = adapter_of(repo.case.adapter).outputs
     written = repo.folder.rglob(Path(outputs.files).name) if outputs.files else []
     text = repo.done.stdout + repo.done.stderr + "".join(file.read_text() for file in written)
     return float(re.findall(outputs.test_accuracy, text)[-1]) * (1 if outputs.percent else 100)
