@@ -52,6 +52,26 @@ def fit(x, sets):
 for train, test in FOLDS:
     fit(x[train], sets[train])
 """,
+    "a learner for each fold": """
+class Learner:
+    def fit(self, x, sets):
+        raise NotImplementedError
+
+class First(Learner):
+    def fit(self, x, sets):
+        learn(lambda: in_batches(x, sets))
+
+class Second(Learner):
+    def fit(self, x, sets):
+        learn(lambda: in_batches(x, sets))
+
+class Third(First):
+    def fit(self, x, sets):
+        super().fit(x, sets)
+
+for learner, (train, test) in zip((First, Second, Third), FOLDS):
+    learner().fit(x[train], sets[train])
+""",
     "views of the whole": """
 def fit(x, sets):
     learn(lambda: in_batches(x, torch.as_tensor(sets)))

@@ -93,6 +93,7 @@ def _describe(finding: "Finding | None", repairs: list[str]) -> None:
     facts: dict[str, Any] = {}
     if finding:
         facts["seam"] = f"{finding.when} {finding.target}"
+        facts |= {"also": finding.siblings} if finding.siblings else {}
         facts["sets"] = f"{finding.rows} rows, {finding.classes} classes"
         facts |= finding.fields
         facts.setdefault("true_labels", "not found")

@@ -58,10 +58,18 @@ def comment(text: str, command: Sequence[str]) -> str:
     return "\n".join([f"# {text}", *(f"#   {line}" for line in words.splitlines())])
 
 
-def seam(finding: Finding, reader: str) -> str:
+def seams(finding: Finding, reader: str) -> list[str]:
     parameters = [_text(finding.parameters)] * bool(finding.parameters)
     before = ['when="before"'] * (finding.when == "before")
-    return f"Seam({', '.join([_text(finding.target), reader, *parameters, *before])})"
+    return [
+        f"Seam({', '.join([_text(target), reader, *parameters, *before])})"
+        for target in (finding.target, *finding.siblings)
+    ]
+
+
+def _listed(items: list[str]) -> str:
+    lines = "".join(f"\n    {item}," for item in items)
+    return f"[{items[0]}]" if len(items) == 1 else f"[{lines}\n]"
 
 
 def settings(finding: Finding | None, needs: Needs) -> list[str]:
@@ -104,7 +112,7 @@ def draft(finding: Finding, needs: Needs, command: Sequence[str]) -> str:
         "# A file of this repo, and some text in it.",
         f"markers={{{_text(marker)}: {_text(sign)}}}",
         f"# The sets are pruned {finding.when} this function runs.",
-        f"seams=[{seam(finding, 'read')}]",
+        f"seams={_listed(seams(finding, 'read'))}",
         *settings(finding, needs),
         *(() if finding.outputs else _ABOUT_OUTPUTS),
     )

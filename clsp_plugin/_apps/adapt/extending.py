@@ -3,6 +3,7 @@
 import ast
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import takewhile
 
 from ..._util.errors import ClspError
@@ -41,10 +42,11 @@ class AdapterFile:
         start = min(node.lineno for node in (home, *getattr(home, "decorator_list", ())))
         comment = drafting.comment("Added by `clsp adapt` for:", command)
         function = drafting.reader(finding, name, has_helper="unnormalized" in taken)
+        lacking = [one for one in finding.siblings if one not in self.source]
         return self._edited(
             [
                 (start, 0, f"{comment}\n{function}\n\n\n"),
-                self._append(seams.value, [drafting.seam(finding, name)]),
+                self._append(seams.value, drafting.seams(replace(finding, siblings=lacking), name)),
                 *self._settings(finding, needs),
             ]
         )

@@ -32,6 +32,8 @@ class Finding:
     classes: int = 0
     skip_if: str = ""
     """True in the calls that do not load the training rows."""
+    siblings: list[str] = field(default_factory=list)
+    """The same method of the repo's other learners, as further targets."""
     unread: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     outputs: str | None = None

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -207,7 +208,7 @@ def _as_finding(
     is_own = reach.is_repo_file(call.code.co_filename, history.root)
     names = call.names if is_own else call.caller
     file = Path(names["__file__"]).resolve()
-    module = file.stem if names["__name__"] in reach.MAIN_NAMES else names["__name__"]
+    module = _module_name(names)
     depth = module.count(".") + (file.name == "__init__.py")
     return Finding(
         target=f"{module if is_own else 'torch.utils.data'}:{name}",
@@ -218,8 +219,40 @@ def _as_finding(
         fields=found.fields,
         rows=found.rows,
         skip_if=skip_if,
+        siblings=_siblings(call, name, history.root) if "self" not in str(found.fields) else [],
         unread=found.unread,
         notes=found.notes,
+    )
+
+
+def _module_name(names: dict[str, Any]) -> str:
+    is_main = names["__name__"] in reach.MAIN_NAMES
+    return Path(names["__file__"]).resolve().stem if is_main else names["__name__"]
+
+
+def _siblings(call: SeenCall, name: str, root: Path) -> list[str]:
+    """A script that compares several learners calls the `fit` of each, and we saw only one."""
+    owner, _, method = name.rpartition(".")
+    if not (owner and call.when == "before" and _TRAINS.search(method)):
+        return []
+
+    def names_of(kind: type) -> dict[str, Any]:
+        names = getattr(sys.modules.get(kind.__module__), "__dict__", {})
+        is_own = reach.is_repo_file(names.get("__file__"), root)
+        return names if is_own and names.get(kind.__name__) is kind else {}
+
+    def parameters(kind: type) -> list[str] | None:
+        function = vars(kind).get(method)
+        return [*inspect.signature(function).parameters] if inspect.isfunction(function) else None
+
+    seen = call.names[owner]
+    family = [base for base in seen.__mro__ if names_of(base) and hasattr(base, method)]
+    for kind in family:  # it grows meanwhile
+        family += [one for one in kind.__subclasses__() if one not in family and names_of(one)]
+    return sorted(
+        f"{_module_name(names_of(kind))}:{kind.__name__}.{method}"
+        for kind in family
+        if kind is not seen and parameters(kind) == parameters(seen) is not None
     )
 
 
