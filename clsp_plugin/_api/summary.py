@@ -98,7 +98,7 @@ def _hints(run: Run) -> list[str]:
     if settings.method != "auto" or has_scores or dataset.images is None or per_class >= _FEW_ROWS:
         return []
     return [
-        f"with {per_class:.0f} rows a class, neighbors say little. If the classes have telling "
+        f"with {per_class:.0f} rows a class, neighbors say little. If the classes have meaningful "
         "names, set the option zero_shot to siglip"
     ]
 

@@ -117,14 +117,14 @@ def with_own_copies(
     """
     spans = set(filter(None, map(span_of, matrices)))
     starts = [Place(name, value) for name, value in arguments.items() if name != "self"]
-    targets, holders, made = set(), set(), dict[int, Any]()
+    targets, owners, made = set(), set(), dict[int, Any]()
     for place in reach.walk(starts, root, repeats=True):
         if span_of(place.value) in spans or any(place.value is one for one in matrices):
             targets.add(id(place.value))
-            holders |= set(map(id, place.owners()))
+            owners |= set(map(id, place.owners()))
 
     def rebuilt(value: Any) -> Any:
-        if id(value) in made or id(value) not in targets | holders:
+        if id(value) in made or id(value) not in targets | owners:
             return made.get(id(value), value)
         if id(value) in targets:
             if id(value) not in copies:

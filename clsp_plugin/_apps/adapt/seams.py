@@ -68,17 +68,17 @@ class History:
         near = list(reach.walk(reach.of_call(call, with_variables=False), self.root))
         # What the script made just before this call was not made in it.
         birth = now - 1 if when == "before" else now
-        sightings = list(sets_among(near))
-        born = {seen.key: self._born.setdefault(seen.key, birth) for seen in sightings}
+        found_sets = list(sets_among(near))
+        born = {seen.key: self._born.setdefault(seen.key, birth) for seen in found_sets}
         readings: dict[bytes, list[Reading]] = {}
         if born and (when == "before" or max(born.values()) >= entered):
             places = list(reach.walk(reach.of_call(call), self.root, repeats=True))
             places.sort(key=lambda place: place.path.startswith("call.variables"))
             places = list(with_transposes(places))
-            for seen in {seen.key: seen for seen in reversed(sightings)}.values():
+            for seen in {seen.key: seen for seen in reversed(found_sets)}.values():
                 folds = [
                     one.place
-                    for one in sightings
+                    for one in found_sets
                     if one.key != seen.key and abs(len(one.sets) - len(seen.sets)) <= 1
                 ]
                 is_new = when == "before" or born[seen.key] >= entered

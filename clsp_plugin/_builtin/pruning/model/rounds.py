@@ -117,7 +117,7 @@ class Rounds:
         most = max(constants.FEWEST_CALIBRATION_ROWS, care * constants.CALIBRATION_CELLS // classes)
         most = rows_that_fit(most, classes)
         self._held = np.flatnonzero(np.arange(rows) % constants.FOLDS < folds)[:most]
-        self._holder = self._held % constants.FOLDS
+        self._fold_of_held = self._held % constants.FOLDS
         self._votes, self._quick = votes, care == 0
 
     @property
@@ -211,12 +211,12 @@ class Rounds:
         for learner in ensemble.learners:
             learner.fit(targets)
 
-        def by_their_holders(block: slice) -> list[Floats]:
-            cells = np.arange(block.stop - block.start), self._holder[block]
+        def by_their_own_folds(block: slice) -> list[Floats]:
+            cells = np.arange(block.stop - block.start), self._fold_of_held[block]
             examples = self._training.examples(self._held[block])
             return [table[cells] for table in ensemble.guesses(examples)]
 
-        parts = parallel_map(by_their_holders, ensemble.blocks(len(self._held)))
+        parts = parallel_map(by_their_own_folds, ensemble.blocks(len(self._held)))
         guesses = [np.concatenate(tables) for tables in zip(*parts, strict=True)]
         logits, chances = ensemble.logits(guesses, prior), self._held_likelihood(likelihood)
         calibration = calibrate(
@@ -236,7 +236,7 @@ class Rounds:
             predicted, span = classifier.by_fold(self._training.examples(block)), sets.span(block)
             held = np.flatnonzero(place_among_held[block] >= 0)
             places = place_among_held[block][held]
-            new.held_guesses[places] = predicted[held, self._holder[places]]
+            new.held_guesses[places] = predicted[held, self._fold_of_held[places]]
 
             lines, labels = sets.rows[span] - block.start, sets.labels[span]
             new.predicted[span] = predicted[lines, :, labels].mean(axis=1)
@@ -267,7 +267,7 @@ class Rounds:
                 outside_labels = posterior.outside_labels[..., None]
                 np.put_along_axis(table, outside_labels, lacking[..., None], axis=2)
             table[sets.rows, :, sets.labels] = weights
-            table[self._held, self._holder] = posterior.held_guesses
+            table[self._held, self._fold_of_held] = posterior.held_guesses
             return table.reshape(rows, -1)
         outside = lacking[:, 0], posterior.outside_labels[:, 0], np.arange(rows + 1)
         own = sets.sparse(weights[:, 0]) + scipy.sparse.csr_matrix(outside, shape=sets.shape)
