@@ -14,8 +14,7 @@ def loader_and_matrix(
     sets: str = "given_label_matrix",
     labels: str = "true_labels",
     also: tuple[Any, ...] = (),
-    dataset: str | None = None,
-    generator: str | None = None,
+    **facts: Any,
 ) -> TrainingSet:
     """PiCO's family returns (train loader, matrix, ...). The strings name dataset attributes."""
     loader, matrix, *_ = call.result
@@ -24,9 +23,24 @@ def loader_and_matrix(
         copies=[getattr(each.dataset, sets) for each in (loader, *also)],
         images=getattr(loader.dataset, images),
         true_labels=getattr(loader.dataset, labels),
-        dataset=dataset,
-        generator=generator,
+        **facts,
     )
+
+
+# What PLENCH's algorithms do with a weight. PartialCLIP took its own from there.
+PLENCH_EFFECTS: dict[str, Any] = {
+    name: effect
+    for effect, names in {
+        "multiplies": "PRODEN CC POP ABS_MAE ABS_GCE ABLE PiCO PiCO_plus ALIM",
+        # Through 1 - Y.
+        "penalizes": "CRDPLL IDGP DIRK VALEN FREDIS",
+        # They look only for zeros.
+        "ignores": "LWS PC Forward NN GA SCL_EXP SCL_NL L_W OP_W",
+        # CAVL scales scores of either sign. The others take a row's sum for its size.
+        "misreads": "CAVL EXP MCL_GCE MCL_MSE",
+    }.items()
+    for name in names.split()
+}
 
 
 def pico_outputs(option: str) -> Outputs:
@@ -38,6 +52,10 @@ def pico_outputs(option: str) -> Outputs:
     )
 
 
+def script_option(name: str) -> Any:
+    return getattr(getattr(sys.modules["__main__"], "args", None), name, None)
+
+
 def script_gpu() -> Any:
     """These scripts put "cuda:N" in a variable called device, and never tell torch."""
     device = getattr(sys.modules["__main__"], "device", None)
@@ -47,7 +65,7 @@ def script_gpu() -> Any:
 CC_GENERATOR = "utils.utils_data:generate_uniform_cv_candidate_labels"
 
 
-def cc_generator(call: Call, generator: str | None = "uniform") -> TrainingSet:
+def cc_generator(call: Call, generator: str | None = "uniform", **facts: Any) -> TrainingSet:
     """CC's family shuffles first, so only its generator sees images and sets in one order."""
     images = call.arguments["dataname"]  # not a name, despite the name
     if images.shape[1] == 3 and images.min() < 0:
@@ -60,6 +78,7 @@ def cc_generator(call: Call, generator: str | None = "uniform") -> TrainingSet:
         dataset=name if isinstance(name := call.variables.get("dataname"), str) else None,
         generator=generator,
         device=script_gpu(),
+        **facts,
     )
 
 

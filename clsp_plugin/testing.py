@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -58,6 +59,10 @@ def check_plugin(plugin: object) -> None:
             np.array_equal(first.sets.dense(), second.sets.dense()),
             f"With {case}: two calls gave different sets. Seed what the step draws.",
         )
+        _require(
+            first.soft is second.soft or np.array_equal(first.soft, second.soft),
+            f"With {case}: two calls gave different weights. Seed what the step draws.",
+        )
 
 
 def _datasets(settings: Settings) -> Iterator[tuple[str, PartialLabelDataset]]:
@@ -85,9 +90,9 @@ def check_adapter(
     """Check an adapter's declaration, and that its repo's imports are installed.
 
     `name` is that of an installed adapter or of one in `cwd`'s clsp_adapter.py, or a file's path.
-    With `command`, a short training such as `["train.py", "--epochs", "1"]`, also run that three
+    With `command`, a short training such as `["train.py", "--epochs", "1"]`, also run that a few
     times in `cwd`: pruning must reach every copy of the sets and change the losses, and removing
-    nothing must not.
+    nothing must not. Weights must have the `soft_effect` that the adapter gives.
     """
     try:
         adapter, file = _find_adapter(os.fspath(name), Path(cwd))
@@ -145,7 +150,7 @@ def _check_training(adapter: Adapter, command: Sequence[str], cwd: Path, scratch
     (scratch / "sitecustomize.py").write_text(_LOSS_TRACER)
     path = os.pathsep.join(filter(None, [str(scratch), os.environ.get("PYTHONPATH")]))
 
-    def train(arm: str, *options: str) -> tuple[list[str], float]:
+    def train(arm: str, *options: str) -> tuple[list[str], dict[str, Any]]:
         losses, out = scratch / f"{arm}.txt", scratch / arm
         losses.touch()
         ours = ["--seed=0", "--extractor=pixels", f"--out={out}", *options]
@@ -167,7 +172,7 @@ def _check_training(adapter: Adapter, command: Sequence[str], cwd: Path, scratch
         _require(
             missing < most, f"{missing:.0%} of its true labels are in no set: check the order."
         )
-        return sorted(losses.read_text().split()), summary["beta"]  # ranks write in any order
+        return sorted(losses.read_text().split()), summary  # ranks write in any order
 
     baseline, _ = train("baseline", "--method=none")
     _require(baseline, "The command never called backward(), so there are no losses to compare.")
@@ -179,6 +184,39 @@ def _check_training(adapter: Adapter, command: Sequence[str], cwd: Path, scratch
             "Otherwise seed what the script draws.",
         )
         raise AssertionError("Removing nothing changed the losses.")
-    pruned, beta = train("pruned", "--tau=1")
-    _require(beta > 0, "Nothing could be removed. Check with larger candidate sets.")
+    pruned, summary = train("pruned", "--tau=1")
+    _require(summary["beta"] > 0, "Nothing could be removed. Check with larger candidate sets.")
     _require(pruned != baseline, "Pruning left the losses as they were: they read another matrix.")
+    if (effect := summary["soft"]["effect"]) is not None:
+        _install_step(scratch)
+        _check_effect(effect, train("weighted", "--plugins=weighted", "--soft=on")[0], baseline)
+
+
+_WEIGHTING_STEP = """
+import clsp_plugin
+
+@clsp_plugin.hookimpl
+def preprocess_candidates(dataset):
+    import numpy as np
+
+    weights = np.random.default_rng(0).uniform(0.1, 1, dataset.candidates.shape)
+    return clsp_plugin.StepResult(dataset.candidates, weights)
+"""
+
+
+def _install_step(folder: Path) -> None:
+    """One that removes nothing and only weighs, for whoever has `folder` on its path."""
+    (folder / "clsp_weighted.py").write_text(_WEIGHTING_STEP)
+    (info := folder / "clsp_weighted-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: clsp-weighted\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[clsp]\nweighted = clsp_weighted\n")
+
+
+def _check_effect(effect: str, weighted: list[str], baseline: list[str]) -> None:
+    said = f"The adapter's soft_effect is {effect!r}, but weights"
+    if effect == "ignores":
+        _require(weighted == baseline, f"{said} changed the losses.")
+    elif effect != "misreads":  # which promises nothing
+        _require(weighted != baseline, f"{said} left the losses as they were.")
+        is_finite = np.isfinite(np.array(weighted, float)).all()
+        _require(is_finite, f"{said} made a loss infinite or NaN.")

@@ -15,6 +15,9 @@ def read(call: Call) -> TrainingSet:
         sets="given_partial_label_matrix",
         dataset=call.arguments["args"].dataset,
         generator="instance-dependent",
+        # Its contrastive term takes only weights of exactly 1, and so the likeliest label.
+        soft_effect="multiplies",
+        soft_helps=True,
     )
 
 

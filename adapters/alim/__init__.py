@@ -15,6 +15,7 @@ def read(call: Call) -> TrainingSet:
         labels="dlabels",
         dataset=name.removesuffix("H"),
         generator="hierarchical" if name.endswith("H") else "uniform",
+        soft_effect="multiplies",  # by Y + prior * (1 - Y), which rises with the weight
     )
 
 

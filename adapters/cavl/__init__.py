@@ -1,9 +1,15 @@
 """CAVL. As published, its script uses three names that nothing defines."""
 
-from clsp_plugin import Adapter, Outputs, Seam, hookimpl
+from clsp_plugin import Adapter, Call, Outputs, Seam, TrainingSet, hookimpl
 from clsp_plugin.repairs import undefined_name, undefined_option
 
 from .._families import CC_GENERATOR, cc_generator, cc_other_data
+
+
+def read(call: Call) -> TrainingSet:
+    # It multiplies scores of either sign, so a low weight can favour a label.
+    return cc_generator(call, soft_effect="misreads")
+
 
 ADAPTER = Adapter(
     name="cavl",
@@ -14,7 +20,7 @@ ADAPTER = Adapter(
         "utils/utils_loss.py": "def rc_loss",
         "cifar_models/convnet.py": "class Cnn",
     },
-    seams=[Seam(CC_GENERATOR, cc_generator, "dataname, train_labels")],
+    seams=[Seam(CC_GENERATOR, read, "dataname, train_labels")],
     # One is imported and never called, and the others are only printed.
     repairs=[
         undefined_name("utils.utils_algo", "accuracy_check_train", None),

@@ -12,6 +12,7 @@ def read(call: Call) -> TrainingSet:
         true_labels=dataset.targets,
         dataset=call.function.removeprefix("dataset:").removesuffix("_dataloaders"),
         generator="instance-dependent" if call.arguments["rate"] == -1 else "uniform",
+        soft_effect="penalizes",
     )
 
 

@@ -15,6 +15,7 @@ def read(call: Call) -> TrainingSet:
         dataset=call.function.partition(":load_")[2],
         generator="hierarchical" if call.arguments.get("hierarchical") else "uniform",
         device=f"cuda:{gpu}" if gpu else None,
+        soft_effect="misreads",  # it selects only labels whose entry is exactly 1
     )
 
 

@@ -17,6 +17,7 @@ def read(call: Call) -> TrainingSet:
         dataset=call.arguments["ds"],
         generator="instance-dependent",
         device=script_gpu(),
+        soft_effect="penalizes",
     )
 
 

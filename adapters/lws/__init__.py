@@ -1,8 +1,17 @@
 """LWS. Its scripts also run RC and CC."""
 
-from clsp_plugin import Adapter, Outputs, Seam, hookimpl
+from clsp_plugin import Adapter, Call, Outputs, Seam, TrainingSet, hookimpl
 
-from .._families import CC_GENERATOR, cc_generator, cc_other_data
+from .._families import CC_GENERATOR, cc_generator, cc_other_data, script_option
+
+
+def read(call: Call) -> TrainingSet:
+    return cc_generator(
+        call,
+        generator=None,  # flip matrices that the paper lacks
+        soft_effect="multiplies" if script_option("lo") in ("rc", "cc") else "ignores",
+    )
+
 
 ADAPTER = Adapter(
     name="lws",
@@ -13,13 +22,7 @@ ADAPTER = Adapter(
         "utils/utils_loss.py": "def lws_loss",
         "utils/utils_algo.py": "def confidence_update_lw",
     },
-    seams=[
-        Seam(
-            CC_GENERATOR,
-            lambda call: cc_generator(call, generator=None),  # flip matrices that the paper lacks
-            "dataname, train_labels, partial_type",
-        )
-    ],
+    seams=[Seam(CC_GENERATOR, read, "dataname, train_labels, partial_type")],
     other_data=cc_other_data(lambda classes: classes == 10),
     requires=["scipy", "sklearn"],
     outputs=Outputs(

@@ -14,6 +14,8 @@ def read(call: Call) -> TrainingSet:
         true_labels=dataset.clean_labels,  # `targets` is -1 by now
         dataset=None if is_crowd else dataset.args.dataset.lower().replace("-", ""),
         generator="hierarchical" if call.arguments.get("heirarchical") else "uniform",
+        soft_effect="misreads",  # a label counts as a candidate only if its entry is exactly 1
+        masks=[dataset.weights] if is_crowd else [],
     )
 
 

@@ -15,6 +15,7 @@ def read(call: Call) -> TrainingSet:
         sets="given_partial_label_matrix",
         dataset=options.dataset,
         generator="instance-dependent" if options.exp_type == "ins" else generator,
+        soft_effect="multiplies",
     )
 
 

@@ -3,6 +3,10 @@
 from clsp_plugin import Adapter, Call, Outputs, Seam, TrainingSet, hookimpl
 from clsp_plugin.repairs import CPU_STAND_INS, silent_module
 
+from .._families import PLENCH_EFFECTS
+
+EFFECTS = PLENCH_EFFECTS | {"Solar": "multiplies", "HTC": "multiplies", "RECORDS": "initializes"}
+
 
 def read(call: Call) -> TrainingSet:
     loader, _, matrix, *_ = call.result
@@ -19,6 +23,7 @@ def read(call: Call) -> TrainingSet:
         class_names=call.result[6],
         dataset=options.dataset.partition("_")[0].lower(),
         generator="long-tailed" if "_IR" in options.dataset else generator,
+        soft_effect=EFFECTS.get(getattr(options, "loss_type", "")),
     )
 
 

@@ -1,20 +1,25 @@
 """PiCO and PiCO+. Their loaders run in a child of mp.spawn, even on one GPU."""
 
+from typing import Any
+
 from clsp_plugin import Adapter, Call, Detour, OtherData, Seam, TrainingSet, hookimpl
 from clsp_plugin.repairs import CPU_STAND_INS, TENSORBOARD_LOGGER
 
 from .._families import loader_and_matrix, pico_generators, pico_outputs
 
 
+def read(call: Call, **where: Any) -> TrainingSet:
+    is_plus = call.function.startswith("utils_plus.")
+    return loader_and_matrix(call, soft_effect="multiplies", soft_helps=not is_plus, **where)
+
+
 def read_cifar(call: Call) -> TrainingSet:
     generator = "hierarchical" if call.arguments.get("hierarchical") else "uniform"
-    return loader_and_matrix(
-        call, dataset=call.function.partition(":load_")[2], generator=generator
-    )
+    return read(call, dataset=call.function.partition(":load_")[2], generator=generator)
 
 
 def read_cub(call: Call) -> TrainingSet:
-    return loader_and_matrix(call, images="_train_data", sets="_train_labels")
+    return read(call, images="_train_data", sets="_train_labels")
 
 
 CIFAR10 = "partial_rate, batch_size"

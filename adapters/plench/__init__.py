@@ -3,6 +3,10 @@
 from clsp_plugin import Adapter, Call, Outputs, Seam, TrainingSet, hookimpl
 from clsp_plugin.repairs import CPU_STAND_INS
 
+from .._families import PLENCH_EFFECTS, script_option
+
+HELPED = ("PRODEN", "CC")
+
 
 def read(call: Call) -> TrainingSet:
     # Models are selected on the validation rows' sets, so those must stay as they are.
@@ -15,6 +19,8 @@ def read(call: Call) -> TrainingSet:
         images=None if is_tabular else train.data,
         features=train.data if is_tabular else None,
         true_labels=whole.ord_labels[train.keys],
+        soft_effect=PLENCH_EFFECTS.get(algorithm := script_option("algorithm")),
+        soft_helps=algorithm in HELPED,
     )
 
 

@@ -18,11 +18,10 @@ from clsp_plugin import (
 )
 from clsp_plugin.repairs import NUMPY_ALIASES
 
-from .._families import one_hot, script_gpu
+from .._families import one_hot, script_gpu, script_option
 
 
 def read(call: Call) -> TrainingSet:
-    options = getattr(sys.modules["__main__"], "args", None)
     generators = {"random": "uniform", "feature": "instance-dependent"}
     return TrainingSet(
         candidates=call.result.dataset.train_p_Y,
@@ -30,8 +29,9 @@ def read(call: Call) -> TrainingSet:
         images=call.arguments["train_X"],
         true_labels=call.arguments["train_Y"],
         dataset=call.arguments["ds"],
-        generator=generators.get(getattr(options, "partial_type", "")),
+        generator=generators.get(script_option("partial_type")),
         device=script_gpu(),
+        soft_effect="initializes",
     )
 
 

@@ -17,6 +17,7 @@ def read(call: Call) -> TrainingSet | None:
         true_labels=dataset.train_labels,
         dataset=type(dataset).__name__,
         generator="uniform" if call.arguments["partial_type"] == "binomial" else "pair",
+        soft_effect="initializes",
     )
 
 

@@ -9,12 +9,13 @@ from .._families import NO_OWN_TAIL, loader_and_matrix, pico_generators, pico_ou
 def read(call: Call) -> TrainingSet | None:
     if call.arguments["test"]:
         return None
-    has_estimation_loader = call.function.startswith("utils_solar.")
+    is_solar = call.function.startswith("utils_solar.")
     return loader_and_matrix(
         call,
-        also=(call.result[3],) if has_estimation_loader else (),
+        also=(call.result[3],) if is_solar else (),  # its estimation loader
         dataset=call.function.partition(":load_")[2].removesuffix("_imbalance"),
         generator="long-tailed",
+        soft_effect="multiplies" if is_solar else "initializes",
     )
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import tempfile
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -22,10 +23,11 @@ from clsp_plugin.repairs import CPU_STAND_INS
 from .._families import NO_OWN_TAIL, loader_and_matrix, pico_generators, pico_outputs, shot_groups
 
 ESTIMATION_LOADER = 3
+read = partial(loader_and_matrix, soft_effect="multiplies", soft_helps=True)
 
 
 def read_cifar(call: Call) -> TrainingSet:
-    return loader_and_matrix(
+    return read(
         call,
         also=(call.result[ESTIMATION_LOADER],),
         dataset=call.arguments["args"].dataset,
@@ -35,12 +37,12 @@ def read_cifar(call: Call) -> TrainingSet:
 
 def read_cub(call: Call) -> TrainingSet:
     estimation = call.result[ESTIMATION_LOADER]
-    return loader_and_matrix(call, images="_train_data", sets="_train_labels", also=(estimation,))
+    return read(call, images="_train_data", sets="_train_labels", also=(estimation,))
 
 
 def read_sun(call: Call) -> TrainingSet:
     # Here the estimation loader holds true labels, and is left alone.
-    return loader_and_matrix(call, images="_image_files", sets="_train_labels", labels="_labels")
+    return read(call, images="_image_files", sets="_train_labels", labels="_labels")
 
 
 def create_data_dir(module: ModuleType) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._builtin.pruning.assessment import with_corrections
+from .._builtin.pruning.corrections import with_corrections
 from .._builtin.pruning.estimate import FEATURES, VOTES
 from .._builtin.pruning.model.predictor import Predictor
 from .._builtin.pruning.supervision import supervision_of

@@ -37,6 +37,7 @@ def save_run(
         summary=summary,
         before=run.result.before,
         after=run.result.after,
+        soft=run.result.soft,
         details=_details(run.result),
         true_labels=run.true_labels,
         row_names=run.context.row_names,

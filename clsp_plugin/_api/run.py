@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from .._builtin.pruning.assessment import about_the_input, assess, ceiling, with_corrections
+from .._builtin.pruning.assessment import assess, ceiling
 from .._builtin.pruning.result import PruneResult
 from .._builtin.pruning.supervision import read_graph, supervision_of
 from .._builtin.pruning.vote import paper_setting
@@ -14,7 +14,6 @@ from .._core.options import Settings
 from .._core.registry import Registry, installed
 from .._core.run import StepOutcome, run_steps
 from .._data.inputs import Ints, as_labels
-from .._data.sets import Sets
 
 _FASHION = "T-shirt/top trouser pullover dress coat sandal shirt sneaker bag ankle_boot"
 _NAMES = {
@@ -85,11 +84,12 @@ def run(
     if labels is not None:
         labels = as_labels(labels, dataset.sets.shape, allow_unknown=context.allow_unlabelled)
     notes = [*warnings, *_options_without_effect(dataset)]
+    saved_soft = None
     if settings.candidates is not None:
-        saved, about_the_match = saved_sets(
+        saved, saved_soft, about_the_match = saved_sets(
             settings.candidates, dataset, labels, context.source_rows
         )
-        dataset, notes = dataset.with_sets(Sets.of(saved)), notes + about_the_match
+        dataset, notes = dataset.with_sets(saved), notes + about_the_match
 
     outcomes: list[StepOutcome] = []
     if settings.method != "none" and (labels is not None or settings.verified is not None):
@@ -99,8 +99,10 @@ def run(
     if settings.prunes:
         result, outcomes = _prune(dataset, registry or installed())
         notes += supervision_of(dataset).corrections[1]
+    elif settings.method == "truth":
+        result = ceiling(dataset, labels)
     else:
-        result = ceiling(dataset, labels) if settings.method == "truth" else assess(dataset, [])
+        result = replace(assess(dataset, []), soft=saved_soft)
     result = replace(
         result,
         warnings=(*notes, *result.warnings),
@@ -115,12 +117,15 @@ def _prune(
     dataset: PartialLabelDataset, registry: Registry
 ) -> tuple[PruneResult, list[StepOutcome]]:
     dataset.device.require_present()
+    steps = registry.steps_of(dataset.settings.plugins)
     original, training_corrections = dataset.sets, supervision_of(dataset).training_corrections
-    if training_corrections:
-        dataset = dataset.with_sets(with_corrections(original, training_corrections))
-    outcomes = run_steps(registry.steps_of(dataset.settings.plugins), dataset)
-    result = assess(dataset, outcomes)
-    if training_corrections and (corrections := supervision_of(dataset).corrections[0]):
+    if not training_corrections:
+        return assess(dataset, outcomes := run_steps(steps, dataset)), outcomes
+    from .._builtin.pruning.corrections import about_the_input, with_corrections
+
+    dataset = dataset.with_sets(with_corrections(original, training_corrections))
+    result = assess(dataset, outcomes := run_steps(steps, dataset))
+    if corrections := supervision_of(dataset).corrections[0]:
         result = about_the_input(result, original, training_corrections, corrections)
     return result, outcomes
 

@@ -14,7 +14,7 @@ from .._data.inputs import UNKNOWN, Floats, Ints, Mask, SourceRows, as_sets
 from .._data.sets import Sets
 from .._formats.text import as_number, fold
 from .._record.folders import CANDIDATES, SUMMARY
-from .._record.record import read_record, require_readable
+from .._record.record import SOFT, read_record, require_readable
 from .._util.errors import ClspError, listing, name_rows
 from .._util.files import read_arrays
 
@@ -83,16 +83,18 @@ _ARRAYS = ("candidates", "pruned", "original", "classes", "row_keys", "images", 
 
 def saved_sets(
     path: Path, dataset: PartialLabelDataset, labels: Ints | None, source_rows: SourceRows | None
-) -> tuple[Mask, list[str]]:
-    """The sets for the dataset's rows, and warnings about how sure the match is."""
+) -> tuple[Sets, Floats | None, list[str]]:
+    """The sets for the dataset's rows, any weights, and warnings about how sure the match is."""
     path = path / CANDIDATES if path.is_dir() else path
-    arrays = read_arrays(path, *_ARRAYS)
+    arrays = read_arrays(path, *_ARRAYS, SOFT)
     require_readable(path, arrays.get("format_version", 0))
     if not arrays.keys() & {"pruned", "candidates"}:
         raise ClspError(f"{path} has no array called 'candidates' or 'pruned'.")
-    sets = as_sets(arrays.get("pruned", arrays.get("candidates")), allow_empty=True).dense()
+    sets: Any = as_sets(arrays.get("pruned", arrays.get("candidates")), allow_empty=True).dense()
     # Pruning may have starved a class, so a record is judged by the sets that it started from.
     original = arrays.get("original", sets) > 0
+    if SOFT in arrays:  # they go through every reordering in the mask's place
+        sets = _weighted(sets, arrays[SOFT], path)
     rows, classes = dataset.sets.shape
     names = _class_names(path, arrays, sets.shape[1])
     if places := places_by_name(names, dataset.class_names):
@@ -133,7 +135,18 @@ def saved_sets(
             f"The classes of {path.name} were matched by position: the adapter gives neither "
             "their names nor true labels to check the order with."
         )
-    return sets, warnings
+    found = Sets.of(sets)
+    return found, sets[found.rows, found.labels] if SOFT in arrays else None, warnings
+
+
+def _weighted(sets: Mask, soft: Any, path: Path) -> Floats:
+    fits = soft.shape == sets.shape and soft.dtype.kind in "biuf"
+    if not (fits and np.array_equal(soft > 0, sets) and ((soft >= 0) & (soft <= 1)).all()):
+        raise ClspError(
+            f"The {SOFT} of {path} do not fit its sets: each candidate needs a weight above 0 "
+            "and at most 1, and every other label 0. Correct that array, or delete it."
+        )
+    return soft.astype(np.float32)
 
 
 def record_at(path: Path) -> Path | None:
@@ -157,8 +170,8 @@ def _class_names(path: Path, arrays: dict[str, Any], count: int) -> list[str] | 
     return names
 
 
-def _widened(sets: Mask, places: list[int], classes: int) -> Mask:
-    table = np.zeros((len(sets), classes), bool)
+def _widened(sets: Any, places: list[int], classes: int) -> Any:
+    table = np.zeros((len(sets), classes), sets.dtype)
     table[:, places] = sets
     return table
 

@@ -56,6 +56,7 @@ def summarize(run: Run, **about_the_caller: Any) -> dict[str, Any]:
         "class_names": run.dataset.class_names,
         "mean_size_before": len(sets.rows) / len(sets.labelled),
         "mean_size_after": len(result.after.rows) / len(sets.labelled),
+        "soft": None,
         "alpha": scores.alpha if scores else None,
         "beta": removed_share(sets, kept),
         "estimated_error": result.estimated_error if has_estimate else None,
@@ -121,7 +122,8 @@ def _about_the_outcome(run: Run, alpha: float) -> list[str]:
     """The warnings that need no estimate."""
     found = []
     if run.steps and not (any(step.removed for step in run.steps) or run.result.corrections):
-        same = "" if run.result.added_count else ": training sees the same sets as without pruning"
+        differs = run.result.added_count or run.result.has_weights
+        same = "" if differs else ": training sees the same sets as without pruning"
         found.append(f"No label was removed{same}.")
     if alpha > tolerated_loss(run.dataset.settings):
         found.append(
@@ -161,6 +163,13 @@ def _about_the_evidence(summary: dict[str, Any]) -> list[str]:
     return lines
 
 
+def _about_the_handover(summary: dict[str, Any]) -> str:
+    if not (soft := summary["soft"]):
+        return ""
+    reason = f" ({soft['reason']})" if soft["reason"] else ""
+    return f", handed over as {'weights' if soft['handed_over'] else 'a mask'}{reason}"
+
+
 def describe(summary: dict[str, Any]) -> list[str]:
     """The lines that a run prints."""
     method = [f"method {summary['method']}"]
@@ -197,7 +206,8 @@ def describe(summary: dict[str, Any]) -> list[str]:
         *_about_the_data(summary),
         ", ".join([*method, f"{summary['seconds']:.1f} s"]),
         f"{summary['rows']} rows, mean set size {summary['mean_size_before']:.2f} -> "
-        f"{summary['mean_size_after']:.2f}, beta {summary['beta']:.3f}, alpha {alpha}",
+        f"{summary['mean_size_after']:.2f}, beta {summary['beta']:.3f}, alpha {alpha}"
+        + _about_the_handover(summary),
         *_about_the_evidence(summary),
         *added,
         *(f"hint: {text}" for text in summary["hints"]),

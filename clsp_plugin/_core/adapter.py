@@ -13,6 +13,8 @@ from .._util.errors import ClspError
 if TYPE_CHECKING:
     from .other_data import OtherData
 
+SoftEffect = Literal["multiplies", "initializes", "penalizes", "ignores", "misreads"]
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TrainingSet:
@@ -40,6 +42,13 @@ class TrainingSet:
     rows: Any = None
     """For a script that splits by row numbers: those that it trains on. All of the above then
     hold the whole data, and only these rows take part in the pruning."""
+    soft_effect: SoftEffect | None = None
+    """What this run's loss does with a weight between 0 and 1: it multiplies by it, takes only its
+    first confidences from it, also penalizes by 1 - weight, ignores it, or misreads it."""
+    soft_helps: bool = False
+    """True if weights were measured to help this loss. It then gets them by default."""
+    masks: Sequence[Any] = ()
+    """Those of `candidates` and `copies` that must never get weights."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data.inputs import as_sets
+from .._data.inputs import Floats, as_sets, to_numpy
 from .._data.sets import Sets
 from .._util.errors import ClspError, name_rows
 from .dataset import PartialLabelDataset
@@ -21,6 +21,9 @@ class StepResult:
 
     candidates: Any
     """An (n, C) matrix, or a list of labels per row."""
+    soft_candidates: Any = None
+    """(n, C): a positive weight for each kept label. Each row's largest becomes 1. Without them,
+    the kept labels keep the weights of the step before."""
     _: KW_ONLY
     warnings: Sequence[str] = ()
     """They are shown to the user, and go into the record."""
@@ -32,6 +35,8 @@ class StepResult:
 class StepOutcome:
     name: str
     sets: Sets
+    soft: Floats | None
+    """A weight per candidate, if this step or an earlier one gave any."""
     removed: int
     warnings: Sequence[str]
     details: Any
@@ -40,14 +45,16 @@ class StepOutcome:
 def run_steps(steps: Sequence[tuple[str, Step]], dataset: PartialLabelDataset) -> list[StepOutcome]:
     """Each step sees the sets that the one before has left."""
     outcomes: list[StepOutcome] = []
+    sets, soft = dataset.sets, None
     for name, step in steps:
-        outcomes.append(
-            run_step(name, step, dataset, outcomes[-1].sets if outcomes else dataset.sets)
-        )
+        outcomes.append(outcome := run_step(name, step, dataset, sets, soft))
+        sets, soft = outcome.sets, outcome.soft
     return outcomes
 
 
-def run_step(name: str, step: Step, dataset: PartialLabelDataset, before: Sets) -> StepOutcome:
+def run_step(
+    name: str, step: Step, dataset: PartialLabelDataset, before: Sets, soft: Floats | None = None
+) -> StepOutcome:
     with blaming(name, is_obvious=name == BUILT_IN_STEP or len(dataset.settings.plugins) == 1):
         answer = step(dataset.with_sets(before))
     try:
@@ -61,7 +68,27 @@ def run_step(name: str, step: Step, dataset: PartialLabelDataset, before: Sets) 
             "every row. Fix it, or leave it out of the run's plugins."
         )
     warnings = [result.warnings] if isinstance(result.warnings, str) else [*result.warnings]
-    return StepOutcome(name, after, len(before.rows) - len(after.rows), warnings, result.details)
+    try:
+        given = result.soft_candidates
+        soft = before.carried(soft, after) if given is None else _weights(given, after)
+    except (ValueError, TypeError) as error:
+        raise ClspError(f"The plugin {name!r} gave unusable soft_candidates: {error}") from error
+    removed = len(before.rows) - len(after.rows)
+    return StepOutcome(name, after, soft, removed, warnings, result.details)
+
+
+def _weights(given: Any, sets: Sets) -> Floats:
+    table = given.tocsr() if hasattr(given, "tocsr") else to_numpy(given)
+    if table.shape not in (sets.shape, sets.rows.shape):
+        raise ValueError(f"their shape is {table.shape}, and that of the sets {sets.shape}.")
+    picked = table[sets.rows, sets.labels] if table.ndim == 2 else table
+    weights = np.asarray(picked, np.float64).ravel()
+    if len(rows := np.unique(sets.rows[~(np.isfinite(weights) & (weights > 0))])):
+        raise ValueError(
+            f"a kept label has no positive, finite weight in {name_rows(rows)}. Training takes "
+            "zero for removed, so remove such a label from the candidates, or raise its weight."
+        )
+    return sets.relative(weights)
 
 
 @contextmanager

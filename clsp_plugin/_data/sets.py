@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 BLOCK_CELLS = 2**21
+LEAST_WEIGHT = 1e-3
 
 
 def row_blocks(rows: int, cells_per_row: int) -> list[slice]:
@@ -92,6 +93,19 @@ class Sets:
     def normalized(self, weights: NDArray[Any]) -> NDArray[Any]:
         """So that each row's sum to 1."""
         return weights / np.add.reduceat(weights, self.starts[:-1], axis=0)[self.rows]
+
+    def relative(self, weights: NDArray[Any]) -> NDArray[np.float32]:
+        """So that each row's largest is 1, and none is too small for half precision."""
+        most = weights[self.largest(weights)].repeat(self.sizes[self.labelled])
+        return np.maximum(weights / most, LEAST_WEIGHT).astype(np.float32)
+
+    def carried(self, weights: NDArray[Any] | None, to: Sets) -> NDArray[np.float32] | None:
+        """The relative weights of other sets. A label that is new there counts in full."""
+        if weights is None:
+            return None
+        values = np.ones(len(to.rows))
+        values[to.among(self)] = weights[self.among(to)]
+        return to.relative(values)
 
     def without(self, other: Sets) -> Sets:
         return self.where(~self.among(other))

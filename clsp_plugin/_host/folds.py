@@ -87,11 +87,13 @@ def _is_named(place: Place) -> bool:
 
 def _slice_of(whole: Sets, place: Place) -> Sets | None:
     sets = seen.sets if (seen := as_found_sets(place)) else None
-    # After a hard pruning, sets look like the one-hot labels of any other rows.
-    is_ours = _is_named(place) or place.path == _IN_THE_LOSS
-    if sets is None and is_ours and getattr(place.value, "shape", ())[1:] == whole.shape[1:]:
+    if sets is None:  # they may have weights, or one label each
         with suppress(*MISFITS):
-            sets = Sets.of(to_numpy(place.value))
+            if np.shape(place.value[0]) == whole.shape[1:]:
+                sets = Sets.of(to_numpy(place.value))
+        # After a hard pruning, sets look like the one-hot labels of any other rows.
+        if sets and sets.sizes.max() < 2 and not (_is_named(place) or place.path == _IN_THE_LOSS):
+            return None
     if sets is None or sets.shape[1] > whole.shape[1]:
         return None
     sets = Sets(sets.rows, sets.labels, (len(sets), whole.shape[1]))  # lists may lack a class

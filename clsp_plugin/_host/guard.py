@@ -112,6 +112,8 @@ class Guard:
                 "sets with --clsp-candidates, or call prune_dataset after making them.",
             )
         for found in pruning.change.stale_among(places, repo.adapter.unread):
+            if found.kind is stale.Kind.UNWEIGHTED:  # a loss may make its own mask from the weights
+                continue
             # A matrix with more rows is usually what the training rows were split from.
             if found.kind is not stale.Kind.LARGER or stale.feeds(found.place, pruning.call, step):
                 self._refuse(pruning, stale.advice(found, pruning.call, repo.root))
@@ -136,4 +138,4 @@ def _pruning_in(folder: Path) -> Pruning:
     from .stale import Change
 
     record = read_record(folder)
-    return Pruning(Change(record.before, record.after, record.true_labels), folder)
+    return Pruning(Change(record.before, record.after, record.true_labels, record.soft), folder)

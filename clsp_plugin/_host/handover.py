@@ -11,7 +11,7 @@ from .._data.inputs import as_labels
 from .._data.sets import Sets
 from .._util.errors import ClspError, say
 from .._util.isolation import preserve_global_state
-from . import matrices, memory, reach, stale
+from . import matrices, memory, reach, soft, stale
 from .detection import Repo
 from .guard import Pruning
 from .names import RepoNames
@@ -51,7 +51,8 @@ class Handover:
             return None, call
         places = reach.walk([*reach.of_call(call), *reach.of_script(root)], root)
         memory.unshare(matrices.all_of(data), places)
-        matrices.check_matrices(data := _read(seam, call) or data)
+        weighted = [one.after for one in self.changes if one.soft is not None]
+        matrices.check_matrices(data := _read(seam, call) or data, weighted)
         return data, call
 
     def _is_pruned(self, data: TrainingSet) -> bool:
@@ -61,28 +62,31 @@ class Handover:
         return bool(matrices.larger_ones(data)) or matrices.stays_within(data, earlier[0])
 
     def prune(self, data: TrainingSet, seam: Seam, call: Call, repairs: list[str]) -> Pruning:
+        soft.require_fit(data, self._settings)
         # The host's own sets and labels: the run's may come from elsewhere.
         own = matrices.own_sets(data)
         labels = None if data.true_labels is None else as_labels(data.true_labels, own.shape)
         # A second training on one matrix starts where the first did.
         unpruned = next((one.before for one in self.changes if one.after.equals(own)), own)
         done, facts = self._run(data if unpruned is own else replace(data, candidates=unpruned))
+        adapter = self._repo.adapter
+        done, about_weights = soft.decide(done, data, adapter.name)
 
-        change, adapter = stale.Change(unpruned, done.result.after, labels), self._repo.adapter
+        change = stale.Change(unpruned, done.result.after, labels, done.result.soft)
         self.changes.append(change)
         if matrices.larger_ones(data):  # the other folds' rows in it are no longer pruned
             shared = matrices.identity(data)[0]
             self._pruned = {key: one for key, one in self._pruned.items() if key[0] != shared}
         self._pruned[matrices.identity(data)] = change.after, matrices.all_of(data)
         self.loans.take(data, own)
-        matrices.overwrite(data, own, change.after)
-        if not matrices.holds(_read(seam, call) or data, change.after):
+        matrices.overwrite(data, own, change.after, change.soft)
+        if not matrices.holds(_read(seam, call) or data, change.after, change.soft):
             raise ClspError(
                 f"The adapter {adapter.name} hands over a copy of the host's candidates, so "
                 "training would not see the pruning. Its `read` must return the host's own "
                 "matrices."
             )
-        mended = stale.prune_copies(change, call, self._repo.root, adapter.unread)
+        mended = stale.prune_copies(change, data, call, self._repo.root, adapter.unread)
         warnings = (
             *done.result.warnings,
             *matrices.about_corrections(done.result.corrections, done.true_labels),
@@ -91,7 +95,7 @@ class Handover:
         done = replace(done, result=replace(done.result, warnings=warnings))
 
         with self._names.hidden(), preserve_global_state():
-            facts = {"repairs": repairs, "mended": mended, "data": facts}
+            facts = {"repairs": repairs, "mended": mended, "data": facts, "soft": about_weights}
             record, lines = publish(self._state, done, self._repo, facts)
         for line in [*(self._supplying.notes if self._supplying and lines else ()), *lines]:
             say(line)

@@ -1,6 +1,6 @@
 """Write pruned sets into the matrices that an adapter names."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
@@ -33,13 +33,19 @@ def narrowed(data: TrainingSet) -> TrainingSet:
 
     return replace(
         data,
-        candidates=take(data.candidates),
+        candidates=(own := take(data.candidates)),
         copies=[(matrix, rows) for matrix in (data.candidates, *data.copies)],
         images=take(data.images),
         features=take(data.features),
         true_labels=take(data.true_labels),
+        masks=[*data.masks, own] if is_mask(data.candidates, data) else data.masks,
         rows=None,
     )
+
+
+def is_mask(matrix: Any, data: TrainingSet) -> bool:
+    """Whether the adapter wants no weights in its memory."""
+    return (span_of(matrix) or id(matrix)) in {span_of(one) or id(one) for one in data.masks}
 
 
 def _row_numbers(given: Any) -> Ints:
@@ -95,10 +101,30 @@ def _views(data: TrainingSet, sets: Sets) -> Iterator[tuple[MatrixView, Ints]]:
         yield max(found, key=lambda view: agreement(view, rows)), rows
 
 
-def _blocks(view: MatrixView, rows: Ints, sets: Sets) -> Iterator[tuple[Floats, Any]]:
+def _blocks(
+    view: MatrixView, rows: Ints, sets: Sets, soft: Floats | None = None
+) -> Iterator[tuple[Floats, Any]]:
     """What it holds, beside the same rows of `sets`."""
     for block in row_blocks(*sets.shape):
-        yield view.read(rows[block]), sets.take(np.arange(block.start, block.stop))[0].dense()
+        yield view.read(rows[block]), table_of(sets, soft, np.arange(block.start, block.stop))
+
+
+def table_of(sets: Sets, soft: Floats | None, rows: Ints) -> Any:
+    """Some rows, as a mask or with their weights."""
+    some, places = sets.take(rows)
+    return some.dense() if soft is None else some.dense(soft[places])
+
+
+def _are_weighted(data: TrainingSet, views: Iterable[tuple[MatrixView, Ints]]) -> list[bool]:
+    """Which matrices get weights, if any are handed over."""
+    return [
+        view.holds_fractions and not is_mask(matrix, data)
+        for matrix, (view, _) in zip(all_of(data), views, strict=True)
+    ]
+
+
+def takes_weights(data: TrainingSet) -> bool:
+    return any(_are_weighted(data, _views(data, own_sets(data))))
 
 
 def sums_to_one(view: MatrixView, rows: Ints, otherwise: bool) -> bool:
@@ -111,18 +137,24 @@ def own_sets(data: TrainingSet) -> Sets:
     return as_sets(data.candidates, len(data.class_names or ()), allow_empty=True)
 
 
-def check_matrices(data: TrainingSet) -> None:
-    """Make sure that the adapter's picture of the host still holds, before any slow work."""
+def check_matrices(data: TrainingSet, weighted: Iterable[Sets]) -> None:
+    """Make sure that the adapter's picture of the host still holds, before any slow work.
+
+    `weighted` are the sets that we handed over with weights earlier, and may meet again.
+    """
     unwritable = "its candidates are not an (n, C) array, tensor or list that can be overwritten"
     if not (isinstance(data.candidates, list) or len(getattr(data.candidates, "shape", ())) == 2):
         raise ClspError(unwritable)
     sets = own_sets(data)
+    is_even = not any(sets.equals(one) for one in weighted)
     for place, (view, rows) in enumerate(_views(data, sets)):
         if not view.is_writable:
             raise ClspError(unwritable)
         # A copy may weight its labels as it likes.
         faults = [
-            _weight_faults(held, own, data.normalized) if place == 0 else (held > 0) != own
+            _weight_faults(held, own, data.normalized)
+            if place == 0 and is_even
+            else (held > 0) != own
             for held, own in _blocks(view, rows, sets)
         ]
         if len(odd := np.flatnonzero(np.concatenate([one.any(axis=1) for one in faults]))):
@@ -161,33 +193,49 @@ def _about_the_order(checked: Verified | None, true_labels: Ints | None, kind: s
     )
 
 
-def changed_rows(before: Sets, after: Sets) -> Ints:
-    return np.union1d(before.without(after).rows, after.without(before).rows).astype(np.int64)
+def changed_rows(before: Sets, after: Sets, soft: Floats | None = None) -> Ints:
+    changed = np.union1d(before.without(after).rows, after.without(before).rows).astype(np.int64)
+    return changed if soft is None else np.union1d(changed, after.rows[soft < 1])
 
 
-def overwrite(data: TrainingSet, before: Sets, after: Sets) -> None:
+def overwrite(data: TrainingSet, before: Sets, after: Sets, soft: Floats | None) -> None:
     # All are looked at before any is written, since two may share their memory.
-    found = [
-        (view, rows, sums_to_one(view, rows, data.normalized))
-        for view, rows in _views(data, before)
-    ]
-    changed = changed_rows(before, after)
-    for view, rows, normalized in found:
-        write_rows(view, rows, changed, after, normalized)
+    views = list(_views(data, before))
+    forms = [sums_to_one(view, rows, data.normalized) for view, rows in views]
+    for (view, rows), normalized, is_weighted in zip(
+        views, forms, _are_weighted(data, views), strict=True
+    ):
+        write_rows(view, rows, before, after, soft if is_weighted else None, normalized)
 
 
-def write_rows(view: MatrixView, rows: Ints, changed: Ints, sets: Sets, normalized: bool) -> None:
+def write_rows(
+    view: MatrixView, rows: Ints, before: Sets, after: Sets, soft: Floats | None, normalized: bool
+) -> None:
     """Rows that stay are not written, so they keep their exact bits."""
-    for block in row_blocks(len(changed), sets.shape[1]):
-        view.overwrite(rows[changed[block]], sets.take(changed[block])[0].dense(), normalized)
+    changed = changed_rows(before, after, soft)
+    for block in row_blocks(len(changed), after.shape[1]):
+        view.overwrite(rows[changed[block]], table_of(after, soft, changed[block]), normalized)
 
 
 def is_exactly(view: MatrixView, rows: Ints, sets: Sets) -> bool:
     return all(np.array_equal(held > 0, own) for held, own in _blocks(view, rows, sets))
 
 
-def holds(data: TrainingSet, sets: Sets) -> bool:
-    return all(is_exactly(view, rows, sets) for view, rows in _views(data, sets))
+def holds(data: TrainingSet, sets: Sets, soft: Floats | None) -> bool:
+    views = list(_views(data, sets))
+    return all(
+        is_exactly(view, rows, sets)
+        and (soft is None or not is_weighted or _has_weights(view, rows, sets, soft))
+        for (view, rows), is_weighted in zip(views, _are_weighted(data, views), strict=True)
+    )
+
+
+def _has_weights(view: MatrixView, rows: Ints, sets: Sets, soft: Floats) -> bool:
+    """In any scale, and as nearly as half precision can."""
+    return all(
+        np.allclose(held.clip(min=0), own * held.max(axis=1, keepdims=True), rtol=0.05, atol=1e-4)
+        for held, own in _blocks(view, rows, sets, soft)
+    )
 
 
 def stays_within(data: TrainingSet, sets: Sets) -> bool:

@@ -20,6 +20,7 @@ class MatrixView(ABC):
     part = ""
     """Which part of the object it is, as Python."""
     is_writable = False
+    holds_fractions = False
 
     @abstractmethod
     def read(self, rows: Ints) -> Floats: ...
@@ -27,9 +28,9 @@ class MatrixView(ABC):
     @abstractmethod
     def write(self, rows: Ints, values: Floats) -> None: ...
 
-    def overwrite(self, rows: Ints, sets: Mask, normalized: bool) -> None:
-        """Give these rows other sets. Labels that stay keep their weights."""
-        old = self.read(rows)
+    def overwrite(self, rows: Ints, sets: Mask | Floats, normalized: bool) -> None:
+        """Give these rows other sets. With a mask, labels that stay keep their weights."""
+        old = self.read(rows) if sets.dtype == bool else sets.astype(np.float64)
         least = np.where(old > 0, old, np.inf).min(axis=1, keepdims=True, initial=np.inf)
         absent = -1 if (self.read(np.arange(min(self.rows, 1000))) == -1).any() else 0
         values = np.where(sets, np.where(old > 0, old, least), absent)
@@ -48,6 +49,7 @@ class Matrix(MatrixView):
         self._matrix = matrix.detach() if is_strided else matrix
         if not (is_strided or hasattr(matrix, "tocsr")):
             self._matrix = to_numpy(matrix)
+        self.holds_fractions = _are_floats(self._matrix)
 
     def read(self, rows: Ints) -> Floats:
         return _as_floats(self._matrix[rows])
@@ -66,6 +68,7 @@ class Rows(MatrixView):
         self._keys = list(items) if isinstance(items, dict) else range(len(items))
         self.rows, self._are_labels = len(items), are_labels
         self.is_writable = isinstance(items, list | dict)
+        self.holds_fractions = not are_labels and _are_floats(self._item(0))
 
     def _item(self, row: int) -> Any:
         item = self._items[self._keys[row]]
@@ -98,6 +101,11 @@ def _with_field(record: Any, field: Any, value: Any) -> Any:
         return record | {field: value}
     items = [value if place == field else item for place, item in enumerate(record)]
     return getattr(record, "_make", type(record))(items)
+
+
+def _are_floats(values: Any) -> bool:
+    kind = values.dtype if is_array(values) else type(next(iter(values)))
+    return "float" in str(kind)
 
 
 def _as_floats(values: Any) -> Floats:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from .._core.hookspecs import hookimpl
-from .._core.options import Door, Option
+from .._core.options import PRUNING_METHODS, Door, Option
 from .._util import checks
 from .._util.errors import ClspError
 
@@ -65,6 +65,16 @@ def register_options() -> list[Option]:
             doors=[Door.FLAG],
             affects_result=False,
             methods=None,
+        ),
+        Option(
+            "soft",
+            "auto",
+            "hand the script a weight per kept label, not a mask (default: where that helps)",
+            metavar="auto|on|off",
+            check=checks.one_of("auto", "on", "off"),
+            doors=[Door.FLAG],
+            affects_result=False,
+            methods=[*PRUNING_METHODS, "none"],
         ),
         Option(
             "adapter",

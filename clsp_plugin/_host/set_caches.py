@@ -56,11 +56,16 @@ def _holds(file: Path, pruning: "Pruning") -> bool:
     """By the bytes of some rows, which numpy, torch and pickle all store as they are."""
     import numpy as np
 
+    from .matrices import table_of
+
     sets = pruning.change.after
     first = max(min(pruning.change.changed[0], len(sets) - _ROWS), 0)
-    mask = sets.take(np.arange(first, min(first + _ROWS, len(sets))))[0].dense()
-    tables = [mask.astype(kind) for kind in ("u1", "i4", "i8", "f4", "f8")]
-    tables += [table / table.sum(axis=1, keepdims=True).clip(min=1) for table in tables[-2:]]
+    rows = np.arange(first, min(first + _ROWS, len(sets)))
+    handed = table_of(sets, pruning.change.soft, rows)
+    tables = [(handed > 0).astype(kind) for kind in ("u1", "i4", "i8")]
+    for table in (handed > 0, handed):
+        shares = table / table.sum(axis=1, keepdims=True, dtype=float).clip(min=1)
+        tables += [one.astype(kind) for one in (table, shares) for kind in ("f4", "f8")]
     with suppress(OSError, ValueError), file.open("rb") as stream:
         content = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
         return any(content.find(table.tobytes()) >= 0 for table in tables)

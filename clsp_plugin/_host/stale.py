@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.adapter import Call
+from .._core.adapter import Call, TrainingSet
 from .._data.inputs import Floats, Ints, Mask
 from .._data.sets import Sets, row_blocks
 from .._util.errors import ClspError
 from . import memory, reach
 from .found_sets import codes_of, contains
-from .matrices import changed_rows, is_exactly, sums_to_one, write_rows
+from .matrices import changed_rows, is_exactly, is_mask, sums_to_one, table_of, write_rows
 from .matrix_views import MISFITS, MatrixView, readings
 from .reach import Place
 from .steps import Step
@@ -32,6 +32,8 @@ class Kind(enum.Enum):
     WEIGHTS = "gives weight to labels that pruning removed"
     DERIVED = "was computed from the candidate sets before pruning"
     REORDERED = "holds the candidate sets as they were before pruning, in another row order"
+    UNWEIGHTED = "holds the candidate sets without the weights that were handed over"
+    TRUNCATED = "holds only the labels whose weight is 1, as a cast to integers would leave them"
     LARGER = "holds the candidate sets as they were before pruning, among other rows"
 
 
@@ -44,13 +46,17 @@ class Stale(NamedTuple):
 class Change:
     """What one pruning did, and how to recognise a table that it has not reached."""
 
-    def __init__(self, before: Sets, after: Sets, true_labels: Ints | None) -> None:
-        self.before, self.after, self.changed = before, after, changed_rows(before, after)
+    def __init__(
+        self, before: Sets, after: Sets, true_labels: Ints | None, soft: Floats | None = None
+    ) -> None:
+        self.before, self.after, self.soft = before, after, soft
+        self.changed = changed_rows(before, after, soft)
         count = min(max(_SAMPLED_CELLS // before.shape[1], 20), _SAMPLED_ROWS)
-        self._rows = np.union1d(
-            *(_spread(r, count) for r in (self.changed, np.arange(len(before))))
-        )
+        kinds = changed_rows(before, after), self.changed, np.arange(len(before))
+        self._rows = np.unique(np.concatenate([_spread(rows, count) for rows in kinds]))
         self._old, self._new = (sets.take(self._rows)[0].dense() for sets in (before, after))
+        self._likeliest = table_of(after, soft, self._rows) == 1
+        self._only_weighs = np.array_equal(self._old, self._new)
         self._truth = None if true_labels is None else true_labels[self._rows]
 
     def stale_among(self, places: Iterable[Place], unread: Collection[str]) -> Iterator[Stale]:
@@ -65,14 +71,17 @@ class Change:
             values = view.read(self._rows)
             if self._is_truth(values > 0) and (values > 0).any():
                 return None
-            if view.rows == len(self.before):
-                if np.array_equal(values > 0, self._new):
-                    return None
+            is_whole = view.rows == len(self.before)
+            if is_whole and np.array_equal(values > 0, self._new):
+                lacks_weights = self._only_weighs and view.holds_fractions and _is_even(values)
+                return Kind.UNWEIGHTED if lacks_weights else None
+            if is_whole and np.array_equal(values > 0, self._likeliest):
+                return Kind.TRUNCATED
+            if self._only_weighs:
+                return None
+            if is_whole:
                 if np.array_equal(values > 0, self._old):
-                    is_even = np.allclose(
-                        values * self._old, values.max(axis=1)[:, None] * self._old
-                    )
-                    return Kind.COPY if is_even else Kind.WEIGHTS
+                    return Kind.COPY if _is_even(values) else Kind.WEIGHTS
                 if self._weighs_removed_labels(values):
                     return (
                         Kind.WEIGHTS
@@ -115,23 +124,32 @@ class Change:
         return codes_of(self.before), codes_of(self.after)
 
 
+def _is_even(values: Floats) -> bool:
+    return bool(np.allclose(values.clip(min=0), values.max(axis=1)[:, None] * (values > 0)))
+
+
 def _spread(rows: Ints, count: int) -> Ints:
     return rows[:: max(len(rows) // count, 1)]
 
 
-def prune_copies(change: Change, call: Call, root: Path, unread: Collection[str]) -> list[str]:
+def prune_copies(
+    change: Change, data: TrainingSet, call: Call, root: Path, unread: Collection[str]
+) -> list[str]:
     """Right after the seam, prune the exact copies that the adapter left out, and name them."""
     places = list(reach.walk([*reach.of_call(call), *reach.of_script(root)], root))
     _require_no_workers(change, places, root)
     rows, mended = np.arange(len(change.before)), []
-    copies = [one.place for one in change.stale_among(places, unread) if one.kind is Kind.COPY]
+    exact = Kind.COPY, Kind.UNWEIGHTED
+    copies = [one.place for one in change.stale_among(places, unread) if one.kind in exact]
+    copies = [place for place in copies if not is_mask(place.value, data)]
     copies = [*{id(p.value): p for p in copies if not memory.is_mapped(p.value)}.values()]
     memory.unshare([place.value for place in copies], places)
     for place, view, kind in change.stale_among(copies, unread):
         with suppress(*MISFITS):
-            if kind is Kind.COPY and view.is_writable and is_exactly(view, rows, change.before):
+            if kind in exact and view.is_writable and is_exactly(view, rows, change.before):
                 normalized = sums_to_one(view, rows, otherwise=False)
-                write_rows(view, rows, change.changed, change.after, normalized)
+                soft = change.soft if view.holds_fractions else None
+                write_rows(view, rows, change.before, change.after, soft, normalized)
                 mended.append(place.describe() if place.where else place.path + view.part)
     return mended
 
@@ -166,6 +184,12 @@ def feeds(place: Place, call: Call | None, step: Step) -> bool:
 
 def advice(stale: Stale, call: Call | None, root: Path) -> str:
     place, view, kind = stale
+    if kind is Kind.TRUNCATED:
+        return (
+            f"{place.describe()} {kind.value}. Training on it would lose the other kept labels, "
+            "so pass --clsp-soft off. If training never reads it, say so in the Adapter: "
+            f'unread=["{place.name}"].'
+        )
     starts = reach.of_call(call) if call else []
     path = next((p.path for p in reach.walk(starts, root) if p.value is place.value), None)
     if path and view.is_writable and kind is not Kind.DERIVED:

@@ -5,6 +5,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -22,41 +23,50 @@ from .._util.files import atomic_write, read_arrays, write_arrays
 from .folders import CANDIDATES, DETAILS, SUMMARY, folder_of_record
 
 
-def write_masks(path: Path, masks: Mapping[str, Sets], others: Mapping[str, Any]) -> None:
+def write_sets(
+    path: Path, tables: Mapping[str, tuple[Sets, Floats | None]], others: Mapping[str, Any]
+) -> None:
+    """Each as (n, C), a block at a time: a mask, or the weights of its candidates."""
     with atomic_write(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, array in others.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 npy.write_array(member, np.asarray(array), allow_pickle=False)
-        for name, sets in masks.items():
+        for name, (sets, weights) in tables.items():
             rows, classes = map(int, sets.shape)
+            values = np.ones(len(sets.rows), bool) if weights is None else weights
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                header = {"descr": "|b1", "fortran_order": False, "shape": (rows, classes)}
-                npy.write_array_header_1_0(member, header)
+                form = {"descr": values.dtype.str, "fortran_order": False}
+                npy.write_array_header_1_0(member, form | {"shape": (rows, classes)})
                 for block in row_blocks(rows, classes):
-                    member.write(sets.take(np.arange(block.start, block.stop))[0].dense().tobytes())
+                    some, places = sets.take(np.arange(block.start, block.stop))
+                    member.write(some.dense(values[places]).tobytes())
 
 
-def read_mask(path: Path, name: str) -> Sets:
-    """Raises ValueError if the file is damaged, and KeyError if it has no such array."""
+def read_sets(path: Path, name: str) -> tuple[Sets, NDArray[Any]]:
+    """Its entries that are not zero. Raises ValueError if the file is damaged, and KeyError if it
+    has no such array."""
     try:
         with zipfile.ZipFile(path) as archive, archive.open(f"{name}.npy") as member:
             npy.read_magic(member)
             shape, is_by_column, dtype = npy.read_array_header_1_0(member)
             lines, width = shape[::-1] if is_by_column else shape
-            cells = [np.arange(0)]
+            cells, entries = [np.arange(0)], [np.zeros(0, dtype)]
             for block in row_blocks(lines, width):
                 count = (block.stop - block.start) * width
                 values = np.frombuffer(member.read(count * dtype.itemsize), dtype, count)
-                cells.append(block.start * width + np.flatnonzero(values))
+                cells.append(block.start * width + (places := np.flatnonzero(values)))
+                entries.append(values[places])
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise ValueError(f"{path.name}: {error}") from error
     line, place = np.divmod(np.concatenate(cells), max(width, 1))
     rows, labels = (place, line) if is_by_column else (line, place)
-    return Sets.of_pairs(rows, labels, (shape[0], shape[1]))
+    in_order = np.concatenate(entries)[np.argsort(rows, kind="stable")]
+    return Sets.of_pairs(rows, labels, (shape[0], shape[1])), in_order
 
 
 FORMAT_VERSION = 1
 DETAILS_VERSION = 1
+SOFT = "soft_candidates"
 MOST_CHARACTERS = 2000
 """Of each text."""
 _CAST = ("rows", "labels", "counts", "voters")
@@ -97,6 +107,8 @@ class Record:
     summary: dict[str, Any]
     before: Sets
     after: Sets
+    soft: Floats | None = None
+    """A weight per candidate of `after`. In a training's record, only if training saw them."""
     details: Details | None = None
     true_labels: Ints | None = None
     row_names: list[str] | None = None
@@ -127,8 +139,9 @@ class Record:
 
 def write_record(folder: Path, record: Record, row_keys: NDArray[np.uint8] | None) -> None:
     keys = {} if row_keys is None else {"row_keys": row_keys}
-    masks = {"original": record.before, "pruned": record.after}
-    write_masks(folder / CANDIDATES, masks, {"format_version": FORMAT_VERSION} | keys)
+    tables: dict[str, Any] = {"original": (record.before, None), "pruned": (record.after, None)}
+    tables |= {} if record.soft is None else {SOFT: (record.after, record.soft)}
+    write_sets(folder / CANDIDATES, tables, {"format_version": FORMAT_VERSION} | keys)
 
     thumbnails = {row: base64.b64encode(jpeg).decode() for row, jpeg in record.thumbnails.items()}
     texts = {"row_names": record.row_names, "texts": record.texts, "thumbnails": thumbnails}
@@ -164,13 +177,18 @@ def read_record(path: Path) -> Record:
     try:
         summary = json.loads((folder / SUMMARY).read_bytes())
         require_readable(folder, summary["format_version"])
-        before, after = (read_mask(folder / CANDIDATES, name) for name in ("original", "pruned"))
+        file, soft = folder / CANDIDATES, None
+        before, after = (read_sets(file, name)[0] for name in ("original", "pruned"))
+        with suppress(KeyError):
+            weighted, soft = read_sets(file, SOFT)
+            if not weighted.equals(after):
+                raise ValueError(f"its {SOFT} are about other sets")
         if not before.shape == after.shape == (summary["rows"], summary["classes"]):
             raise ValueError("its files are about different data")
         rest = (
             _read_details(folder / DETAILS, before, summary) if (folder / DETAILS).exists() else {}
         )
-        return Record(summary=summary, before=before, after=after, **rest)
+        return Record(summary=summary, before=before, after=after, soft=soft, **rest)
     except ClspError:
         raise
     except (OSError, ValueError, LookupError, TypeError) as error:

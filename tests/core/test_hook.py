@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_matrix
 
 from clsp_plugin import ClspError, ClspWarning, Option, StepResult, hookimpl, prune_dataset
 from clsp_plugin.testing import check_plugin
@@ -142,6 +143,50 @@ def test_a_plugins_option_is_checked_warned_about_and_in_the_cache_key(add_plugi
     for depth in (5, 6, 6):
         prune_dataset(FEATURES, SETS, plugins="mine,clsp", mine_depth=depth)
     assert len(list(cache.glob("results-*/*.npz"))) == earlier + 2
+
+
+class Step:
+    def __init__(self, answer):
+        self.answer = answer
+
+    @hookimpl
+    def preprocess_candidates(self, dataset):
+        return self.answer(dataset.candidates)
+
+
+RISING = np.tile(np.arange(1.0, 6), (len(SETS), 1))
+
+
+@pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")
+@pytest.mark.parametrize("weights", [RISING, csr_matrix(RISING), RISING.tolist(), RISING[SETS]])
+def test_a_steps_weights_are_scaled_to_one_and_outlast_a_later_step(add_plugin, weights):
+    add_plugin("weighs", Step(lambda sets: StepResult(sets, weights)))
+    add_plugin("cuts", Step(lambda sets: sets & ((RISING < 5) | ~sets[:, :4].any(1)[:, None])))
+    for plugins in ("weighs", "weighs,cuts"):
+        result = prune_dataset(FEATURES, SETS, plugins=plugins, return_result=True)
+        kept = RISING * result.candidates
+        assert np.allclose(result.soft_candidates, kept / kept.max(axis=1, keepdims=True))
+    assert result.candidates.sum() < SETS.sum()
+
+
+@pytest.mark.parametrize(
+    ("weights", "fault"),
+    [
+        *((np.where(RISING == 2, bad, 1), "no positive, finite weight") for bad in (0, -1, np.nan)),
+        (RISING.T, r"their shape is \(5, 200\)"),
+        (RISING.astype(str).astype(object) + "x", "could not convert"),
+    ],
+)
+def test_unusable_weights_are_refused(add_plugin, weights, fault):
+    add_plugin("weighs", Step(lambda sets: StepResult(sets, weights)))
+    with pytest.raises(ClspError, match=f"'weighs' gave unusable soft_candidates.*{fault}"):
+        prune_dataset(FEATURES, SETS, plugins="weighs")
+
+
+def test_check_plugin_wants_the_same_weights_twice():
+    random = np.random.default_rng(0)
+    with pytest.raises(AssertionError, match="different weights"):
+        check_plugin(Step(lambda sets: StepResult(sets, random.uniform(1, 2, sets.shape))))
 
 
 class WithFile:

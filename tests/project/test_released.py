@@ -65,7 +65,9 @@ CASES = [
 def test_results_are_those_of_the_release(kind, method, sparse):
     now = released.outputs(kind, method, sparse)
     then = stored(LATEST, kind, method, now)
-    assert without_percentages(now["facts"]) == without_percentages(then["facts"])
+    # auto's revision 6 protects rare classes and adds weights. These sets have no rare class.
+    facts_then = str(then["facts"]).replace('"revision": 5', '"revision": 6')
+    assert without_percentages(now["facts"]) == without_percentages(facts_then)
     assert np.array_equal(now["votes"], then["votes"])
     assert np.abs(now["probabilities"] - then["probabilities"]).max() < TOLERANCE
     assert now["estimated_error"] == pytest.approx(then["estimated_error"], abs=2e-4)

@@ -6,7 +6,7 @@ import pytest
 from clsp_plugin._builtin.pruning.model.set_model import SetModel
 from clsp_plugin._data import sets as sets_module
 from clsp_plugin._data.sets import Sets
-from clsp_plugin._record.record import read_mask, write_masks
+from clsp_plugin._record.record import read_sets, write_sets
 
 from ..helpers import allocates_under, clusters
 
@@ -25,7 +25,7 @@ def random_sets(rows, classes):
 
 def test_numpy_reads_the_masks_that_are_written_in_blocks(tmp_path, small_blocks):
     small_blocks()
-    write_masks(tmp_path / "a.npz", {"pruned": Sets.of(MASK)}, {"format_version": 1})
+    write_sets(tmp_path / "a.npz", {"pruned": (Sets.of(MASK), None)}, {"format_version": 1})
     with np.load(tmp_path / "a.npz") as saved:
         assert (saved["pruned"].dtype, saved["format_version"]) == (bool, 1)
         assert np.array_equal(saved["pruned"], MASK)
@@ -35,14 +35,14 @@ def test_numpy_reads_the_masks_that_are_written_in_blocks(tmp_path, small_blocks
 def test_masks_that_numpy_wrote_are_read_in_blocks(tmp_path, small_blocks, array):
     small_blocks()
     np.savez_compressed(tmp_path / "a.npz", pruned=array)
-    assert np.array_equal(read_mask(tmp_path / "a.npz", "pruned").dense(), MASK)
+    assert np.array_equal(read_sets(tmp_path / "a.npz", "pruned")[0].dense(), MASK)
 
 
 def test_a_record_is_never_held_whole(tmp_path):
     sets, file = random_sets(1000, 100_000), tmp_path / "a.npz"
     with allocates_under(20e6):
-        write_masks(file, {"pruned": sets}, {})
-        read = read_mask(file, "pruned")
+        write_sets(file, {"pruned": (sets, None)}, {})
+        read, _ = read_sets(file, "pruned")
     assert read.equals(sets)
 
 

@@ -208,6 +208,7 @@ def test_a_damaged_or_newer_record_is_named(record, capsys):
         ("record-v1", "0", "no probabilities"),
         ("record-v1-evidence-v1", "3.png", "Row 3: 3.png"),
         ("record-6a45d4a", "r3", "Row 3: r3"),
+        ("record-v1-soft", "3", "no probabilities"),
     ],
 )
 def test_stored_records_still_open(tmp_path, capsys, sample, row, expected):

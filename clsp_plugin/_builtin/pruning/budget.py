@@ -12,7 +12,7 @@ from .estimate import RowPredictions
 # No class is expected to lose more than this many times `max_error` of its own true labels.
 # Without it the budget goes to rare classes first, whose candidates are all unlikely.
 CLASS_ALLOWANCE = 6
-# The worst error may reach this many times `max_error`.
+# The worst error may reach this many times the expected one's budget, in all and in each class.
 WORST_ALLOWANCE = 2
 
 
@@ -21,13 +21,13 @@ def removal_order(sets: Sets, chances: Floats, max_error: float) -> tuple[Ints, 
 
     A row's likeliest candidate is never listed.
     """
-    labels, best = sets.labels, chances[0]
+    labels, best, worst = sets.labels, chances[0], chances.max(axis=0)
     order = np.delete(np.arange(len(labels)), sets.largest(best))
-    order = order[rising_order(chances.max(axis=0)[order])]
+    order = order[rising_order(worst[order])]
 
     allowance = CLASS_ALLOWANCE * max_error * sets.per_class(best)
     by_class = order[np.argsort(labels[order], kind="stable")]
-    spent = np.cumsum(best[by_class], dtype=np.float64)
+    spent = np.cumsum(np.maximum(best, worst / WORST_ALLOWANCE)[by_class], dtype=np.float64)
     class_starts = np.searchsorted(labels[by_class], labels[by_class])
     affordable = np.zeros(len(labels), dtype=bool)
     affordable[by_class] = spent - np.append(0, spent)[class_starts] <= allowance[labels[by_class]]

@@ -7,7 +7,6 @@ import numpy as np
 from ..._core.options import Settings
 from ..._data.inputs import Floats, Ints, Mask
 from ..._data.sets import Sets
-from ..._data.verified import Verified
 from ..._util.errors import listing, name_rows
 from .budget import expected_error, worst_error
 from .estimate import FEATURES, FOLLOWING, ONE_WAY, UNDERRATED, VOTES, Estimate
@@ -28,10 +27,9 @@ RARE_ROWS, RARE_SHARE = 50, 0.2
 # Scores seem trained on the sets if their favourite misses fewer of them than this, where guessing
 # would miss at least so many.
 FEWEST_MISSES, MANY_GUESSED_MISSES = 0.002, 100
-UNLIKELY_SAMPLE = 1e-4
 LEAST_TRUST = 0.03
 
-_UNINFORMATIVE = (
+UNINFORMATIVE = (
     "the features do not predict the candidate sets (check that the rows are in the same order, "
     "or use other features)"
 )
@@ -45,7 +43,7 @@ def doubts(sets: Sets, estimate: Estimate, names: Names) -> list[str]:
     """The reasons not to trust the estimated error."""
     if sets.sizes.max() == 1:  # nothing can be lost
         return []
-    reasons = [] if estimate.informative else [_UNINFORMATIVE]
+    reasons = [] if estimate.informative else [UNINFORMATIVE]
     for rival, reason in _DISPUTES.items():
         disputed = estimate.disputed[rival]
         is_grave = rival == FOLLOWING and estimate.is_guesswork
@@ -109,29 +107,6 @@ def estimate_warnings(
         f"The error estimate is unreliable here: {', and '.join(doubts)}. {outcome} To settle it, "
         "check a random sample of rows: `clsp sample` draws one from the input or the record."
     ]
-
-
-def sample_warnings(
-    sets: Sets, estimate: Estimate, verified: Verified, settings: Settings, row_names: Names
-) -> list[str]:
-    """The guarantee needs no estimate, but it also holds for data that was mixed up."""
-    messages = []
-    if not estimate.informative and sets.sizes.max() > 1:
-        messages.append(f"Only the checked rows guide this pruning: {_UNINFORMATIVE}.")
-    reach = (np.searchsorted(sets.labelled, verified.rows.max(initial=0)) + 1) / len(sets.labelled)
-    if min(reach, 1) ** len(verified.rows) < UNLIKELY_SAMPLE:
-        messages.append(
-            f"No checked row is among the last {1 - reach:.0%} of the rows, so the sample is "
-            "hardly random, and the guarantee does not cover those. Draw it from all rows."
-        )
-    if len(strays := np.setdiff1d(verified.rows, sets.rows[verified.among(sets)])):
-        outcome = "" if settings.restore else " Without the option restore, those sets stay wrong."
-        messages.append(
-            f"{len(strays)} of the {len(verified.rows)} checked labels are not among their "
-            f"candidates: {name_rows(strays, row_names)}.{outcome} "
-            "If they are many, check that the rows are in the same order."
-        )
-    return messages
 
 
 def blank_row_warnings(rows: Ints, row_names: Names) -> list[str]:

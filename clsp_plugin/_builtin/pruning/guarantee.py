@@ -12,13 +12,18 @@ from typing import Any
 
 import numpy as np
 
+from ..._core.options import Settings
 from ..._data.inputs import Ints, Mask
 from ..._data.sets import Sets
 from ..._data.verified import Verified
 from ..._util.checks import as_budget, as_confidence, require_range
-from ..._util.errors import ClspError
+from ..._util.errors import ClspError, name_rows
 from .budget import all_but
+from .diagnostics import UNINFORMATIVE
+from .estimate import Estimate
 from .options import DEFAULT_CONFIDENCE, DEFAULT_MAX_ERROR
+
+UNLIKELY_SAMPLE = 1e-4
 
 
 def _losses_over_budget(unchecked: int | Ints, max_error: float) -> Any:
@@ -107,3 +112,30 @@ def keep_certified(sets: Sets, order: Ints, verified: Verified, max_error: float
     stop = checked_losses[allowed] if allowed < len(checked_losses) else len(order)
     # A checked row keeps just its label, unless its set never had it.
     return np.where(np.isin(sets.rows, sets.rows[is_true]), is_true, all_but(sets, order[:stop]))
+
+
+def sample_warnings(
+    sets: Sets,
+    estimate: Estimate,
+    verified: Verified,
+    settings: Settings,
+    row_names: list[str] | None,
+) -> list[str]:
+    """The guarantee needs no estimate, but it also holds for data that was mixed up."""
+    messages = []
+    if not estimate.informative and sets.sizes.max() > 1:
+        messages.append(f"Only the checked rows guide this pruning: {UNINFORMATIVE}.")
+    reach = (np.searchsorted(sets.labelled, verified.rows.max(initial=0)) + 1) / len(sets.labelled)
+    if min(reach, 1) ** len(verified.rows) < UNLIKELY_SAMPLE:
+        messages.append(
+            f"No checked row is among the last {1 - reach:.0%} of the rows, so the sample is "
+            "hardly random, and the guarantee does not cover those. Draw it from all rows."
+        )
+    if len(strays := np.setdiff1d(verified.rows, sets.rows[verified.among(sets)])):
+        outcome = "" if settings.restore else " Without the option restore, those sets stay wrong."
+        messages.append(
+            f"{len(strays)} of the {len(verified.rows)} checked labels are not among their "
+            f"candidates: {name_rows(strays, row_names)}.{outcome} "
+            "If they are many, check that the rows are in the same order."
+        )
+    return messages

@@ -13,7 +13,7 @@ from ..._search import neighbors
 from ..._search.graph import Graph
 from ..._util.cache import digest
 from ..._util.errors import ClspError
-from . import budget, diagnostics, vote
+from . import budget, diagnostics, soft, vote
 from .estimate import Estimate, RowPredictions
 from .model import constants, label_model, preparation
 from .model.base_learners import Scores, default_learners, quick_learners
@@ -24,7 +24,7 @@ from .supervision import supervision_of
 from .vote import CAUTIOUS
 
 # Raise auto's whenever its results change, through the model or the rule. vote's never do.
-REVISIONS = {"auto": 5, "vote": 1}
+REVISIONS = {"auto": 6, "vote": 1}
 # With this many columns and hardly any other zero, a row of zeros is a failed extraction.
 _EMBEDDING_WIDTH = 16
 
@@ -82,19 +82,22 @@ def apply_method(
     kept = vote.keep_by_vote(sets, votes, tau) if is_vote else _keep_by_auto(dataset, estimate)
     blank = np.arange(0) if verified else _blank_rows(dataset)
     kept |= np.isin(sets.rows, blank)
+    weights = None
+    if not is_vote and estimate.informative:
+        weights = soft.weights(sets, kept, estimate)
+        weights[np.isin(sets.rows[kept], blank)] = 1
     risks = budget.risks(sets, kept, estimate.chances, verified.rows if verified else ())
     guesses, names = RowPredictions.of(opened, of_all_rows, verified), dataset.class_names
     doubts = diagnostics.doubts(sets, estimate, names) + diagnostics.doubts_about_scores(
         sets, side.scores
     )
-    warnings = [
-        *(
-            diagnostics.sample_warnings(
-                sets, estimate, verified, settings, dataset.context.row_names
-            )
-            if verified
-            else diagnostics.estimate_warnings(doubts, sets, estimate, risks, settings)
-        ),
+    if verified:
+        from .guarantee import sample_warnings
+
+        warnings = sample_warnings(sets, estimate, verified, settings, dataset.context.row_names)
+    else:
+        warnings = diagnostics.estimate_warnings(doubts, sets, estimate, risks, settings)
+    warnings += [
         *diagnostics.trust_warnings(estimate, side.scores),
         *diagnostics.blank_row_warnings(blank, dataset.context.row_names),
         *diagnostics.missing_label_warnings(sets, estimate, settings),
@@ -105,6 +108,7 @@ def apply_method(
         revision=REVISIONS[settings.method],
         before=sets,
         after=sets.where(kept),
+        soft=weights,
         estimated_error=budget.expected_error(sets, risks),
         worst_error=budget.worst_error(sets, risks),
         reliable=not doubts,

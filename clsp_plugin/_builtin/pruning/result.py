@@ -65,6 +65,8 @@ class PruneResult:
     # make each from these on first use.
     before: Sets
     after: Sets
+    soft: Floats | None = None
+    """A weight per candidate of `after`. None if they count alike."""
     estimate: Estimate | None = None
     """Its candidates are in the order of `before`."""
     guesses: RowPredictions | None = None
@@ -113,6 +115,11 @@ class PruneResult:
         return self.after.dense()
 
     @cached_property
+    def soft_candidates(self) -> Floats:
+        """(n, C): 1 for each row's likeliest label, less for its other kept ones, and else 0."""
+        return self.after.dense(np.float32(1) if self.soft is None else self.soft)
+
+    @cached_property
     def original(self) -> Mask:
         return self.before.dense()
 
@@ -151,6 +158,10 @@ class PruneResult:
         return len(self.after.without(self.before).rows)
 
     @property
+    def has_weights(self) -> bool:
+        return self.soft is not None and bool(self.soft.min() < 1)
+
+    @property
     def has_estimate(self) -> bool:
         return self.estimate is not None
 
@@ -160,9 +171,12 @@ class PruneResult:
         return values
 
     def as_step_result(self) -> StepResult:
-        """For the package. A step may have taken `candidates`, and changed it in place."""
-        sets = self.candidates if "candidates" in vars(self) else self.after
-        return StepResult(sets, warnings=self.warnings, details=self)
+        """For the package. A step may have taken either table, and changed it in place."""
+        sets, soft = self.after, vars(self).get("soft_candidates", self.soft)
+        if "candidates" in vars(self):
+            sets = Sets.of(self.candidates)
+            soft = self.after.carried(soft, sets) if soft is self.soft else soft
+        return StepResult(sets, soft, warnings=self.warnings, details=self)
 
     def _sizes(self) -> str:
         rows = len(self.before.labelled)

@@ -117,6 +117,9 @@ RARITY_POWER = 2.0
 RIVAL_SHARE = 0.3
 # An underrated class is raised by this power of how rarely the features recognise it.
 UNDERRATED_POWER = 1.5
+# A class is rare below this share of the mean size. Held-out sets hardly show a few of its rows
+# being missed, so it is supposed to have some: as it vanishes, up to its share of this many.
+RARE_BELOW, OVERLOOKED_ROWS, FEWEST_SHARING_CLASSES = 0.75, 40, 10
 # The doubt is this multiple of the lean, over a power of the features' mean confidence: the less
 # they single out one class, the more of a lean the fit has already taken for true labels.
 LEAN_FACTOR, CONFIDENCE_POWER = 1.08, 2.0

@@ -52,7 +52,11 @@ def weigh(
     exponent = max(1 - doubt, constants.LOWEST_EXPONENT)
     too_sure = _flattened(sets, blend, min(exponent, constants.SURENESS))
     too_sure = (too_sure * max(doubt / constants.GRAVE_DOUBT, 1)).clip(max=1)
-    rivals = [too_sure, underrated, *([rival.soft] if rival else [])]
+    rivals = [
+        too_sure,
+        (underrated + _overlooked(sets, best)).clip(max=1),
+        *([rival.soft] if rival else []),
+    ]
 
     # The rivals also suppose that fewer labels are missing, by one standard error.
     spread = (missing_share * (1 - missing_share) / len(calibration.log_likelihoods)) ** 0.5
@@ -116,6 +120,14 @@ def _underrating(sets: Sets, posterior: Posterior) -> Floats:
     soft = posterior.soft
     recognised = sets.per_class(soft * posterior.predicted) / (sets.per_class(soft) + _TINY)
     return (np.maximum(recognised, 1e-6) ** -constants.UNDERRATED_POWER).astype(np.float32)
+
+
+def _overlooked(sets: Sets, probabilities: Floats) -> Floats:
+    """Per candidate: that it is one of the few true labels of a rare class that nothing shows."""
+    sizes = sets.per_class(probabilities)
+    rarity = (1 - sizes / (constants.RARE_BELOW * sizes.mean())).clip(min=0)
+    most = constants.OVERLOOKED_ROWS / max(len(sizes), constants.FEWEST_SHARING_CLASSES)
+    return (most * rarity / sets.per_class()).astype(np.float32)[sets.labels]
 
 
 def _doubt(sets: Sets, training: Training, classifier: Classifier, missing_share: float) -> float:
