@@ -60,7 +60,7 @@ def check_plugin(plugin: object) -> None:
             f"With {case}: two calls gave different sets. Seed what the step draws.",
         )
         _require(
-            first.soft is second.soft or np.array_equal(first.soft, second.soft),
+            np.array_equal(*(() if one.soft is None else one.soft for one in (first, second))),
             f"With {case}: two calls gave different weights. Seed what the step draws.",
         )
 

@@ -1,11 +1,17 @@
 """PartialCLIP: thirteen methods on CLIP. The seams come after its own filter, which drops rows."""
 
+from typing import Any
+
 from clsp_plugin import Adapter, Call, Outputs, Seam, TrainingSet, hookimpl
 from clsp_plugin.repairs import CPU_STAND_INS, silent_module
 
 from .._families import PLENCH_EFFECTS
 
-EFFECTS = PLENCH_EFFECTS | {"Solar": "multiplies", "HTC": "multiplies", "RECORDS": "initializes"}
+EFFECTS: dict[str, Any] = PLENCH_EFFECTS | {
+    "Solar": "multiplies",
+    "HTC": "multiplies",
+    "RECORDS": "initializes",
+}
 
 
 def read(call: Call) -> TrainingSet:

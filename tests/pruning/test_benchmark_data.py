@@ -12,10 +12,24 @@ from clsp_plugin._apps.experiments.benchmark.paper import cases_of
 from ..helpers import ROOT, python
 
 
-@pytest.mark.parametrize("case", ["lost", "MSRCv2", "fashion", "long-tailed"])
+@pytest.mark.parametrize("case", ["lost", "MSRCv2", "fashion", "cifar10-long-tailed"])
 @pytest.mark.full_after_first
 def test_both_methods_meet_their_figures(shared_data, case):
     assert case in python(ROOT / "benchmarks", "quality.py", shared_data, "--only", case).stdout
+
+
+@pytest.mark.full
+@pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")
+def test_no_class_of_a_long_tail_loses_a_tenth_of_its_labels(shared_data):
+    load = runpy.run_path(ROOT / "benchmarks" / "cases.py")["load"]
+    features, sets, labels = load(shared_data, "cifar100-long-tailed")
+    kept = prune(features, sets).candidates
+    is_lost = ~kept[np.arange(len(labels)), labels]
+    assert (np.bincount(labels, is_lost) / np.bincount(labels)).max() < 0.1
+    # Protecting classes of five to thirty rows costs beta: it is 0.82, below the benchmark's 0.85.
+    assert is_lost.mean() <= 0.01 and evaluate(sets, kept, labels).beta > 0.8
+    vote = evaluate(sets, prune(features, sets, k=50, tau=0.2).candidates, labels)
+    assert (vote.alpha, vote.beta) == pytest.approx((0.0072, 0.189), abs=3e-4, rel=0.01)
 
 
 @pytest.mark.parametrize("part", ["shuffled", "verified"])
@@ -47,7 +61,7 @@ def test_the_calibration_gets_past_a_step_that_gains_little(shared_data):
     features, sets, labels = generate(shared_data, "cifar100 8000 uniform 0.2")
     scores = evaluate(sets, prune(features, sets).candidates, labels)
     assert scores.beta > 0.74  # 0.69 if the fit stops there
-    assert scores.alpha < 0.007  # revision 5 gives 0.0064, where its budget is 0.005
+    assert scores.alpha < 0.007  # it gives 0.0064, where its budget is 0.005
 
 
 @pytest.mark.filterwarnings("ignore::clsp_plugin.ClspWarning")

@@ -53,6 +53,22 @@ def test_a_script_trains_to_the_end_on_pruned_sets(checkout, case):
     assert not repo.changed_files()
 
 
+@each(SCRIPTS)
+def test_weights_have_the_effect_that_the_adapter_gives(checkout, case):
+    repo, same = checkout(case), ["--clsp-seed=1", "--clsp-method=none"]
+    ((loss, rows, sets),) = repo.train(*same, "--clsp-out=out", one_step=True)
+    arrays = dict(np.load(repo.folder / "out/candidates.npz"))
+    soft = arrays["pruned"] * np.random.default_rng(0).uniform(0.1, 1, arrays["pruned"].shape)
+    np.savez(repo.folder / "soft.npz", **arrays, soft_candidates=soft / soft.max(axis=1)[:, None])
+    flags = "--clsp-candidates=soft.npz", "--clsp-soft=on", "--clsp-out=out"
+    ((weighted, *seen),) = repo.train(*same, *flags, one_step=True)
+    summary = read_record(repo.folder / "out")[0]
+    assert summary["soft"]["handed_over"] and summary["mended"] == []
+    if (effect := summary["soft"]["effect"]) != "misreads":
+        assert seen == [rows, sets] and math.isfinite(weighted)
+        assert effect and (weighted == loss) == (effect == "ignores")
+
+
 @each(DATASETS)
 def test_another_data_set_reaches_the_loss_pruned(checkout, case):
     repo = checkout(case)
