@@ -59,8 +59,9 @@ def check_plugin(plugin: object) -> None:
             np.array_equal(first.sets.dense(), second.sets.dense()),
             f"With {case}: two calls gave different sets. Seed what the step draws.",
         )
+        weights = [np.ones(0) if one.soft is None else one.soft for one in (first, second)]
         _require(
-            np.array_equal(*(() if one.soft is None else one.soft for one in (first, second))),
+            np.array_equal(weights[0], weights[1]),
             f"With {case}: two calls gave different weights. Seed what the step draws.",
         )
 

@@ -13,6 +13,7 @@ def read(call: Call) -> TrainingSet:
         dataset=call.function.removeprefix("dataset:").removesuffix("_dataloaders"),
         generator="instance-dependent" if call.arguments["rate"] == -1 else "uniform",
         soft_effect="penalizes",
+        soft_helps=True,
     )
 
 

@@ -1,15 +1,19 @@
 """LWS. Its scripts also run RC and CC."""
 
+from typing import Any
+
 from clsp_plugin import Adapter, Call, Outputs, Seam, TrainingSet, hookimpl
 
 from .._families import CC_GENERATOR, cc_generator, cc_other_data, script_option
+
+EFFECTS: dict[str, Any] = {"rc": "multiplies", "cc": "multiplies", "lws": "ignores"}
 
 
 def read(call: Call) -> TrainingSet:
     return cc_generator(
         call,
         generator=None,  # flip matrices that the paper lacks
-        soft_effect="multiplies" if script_option("lo") in ("rc", "cc") else "ignores",
+        soft_effect=EFFECTS.get(script_option("lo")),
     )
 
 

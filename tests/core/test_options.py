@@ -112,9 +112,9 @@ def through(door, options, ok=True):
 
 
 def test_every_option_has_an_example():
-    # These need images, and have test_other_data.py and test_texts.py.
+    # These need images or a matrix of floats: see test_other_data.py, test_texts.py, test_soft.py.
     assert (
-        EXAMPLES.keys() | {"data", "test_data", "sets", "zero_shot", "prompt"}
+        EXAMPLES.keys() | {"data", "test_data", "sets", "zero_shot", "prompt", "soft"}
         == installed().options.keys()
     )
 
