@@ -3,7 +3,17 @@
 from dataclasses import dataclass
 
 SEEDS = (0, 1, 2)
-ARMS = ("none", "vote", "auto", "truth")
+# By their headings. The last is for repos whose loss does not keep weights.
+ARMS = {
+    "none": "none",
+    "vote": "vote",
+    "mask": "auto:soft=off",
+    "weights": "auto:soft=on",
+    "truth": "truth",
+    "mask, 2%": "auto:max-error=0.02:soft=off",
+}
+USUAL_ARMS = ("none", "vote", "mask", "weights", "truth")
+LONGER_ARMS, STRETCH = ("none", "weights"), 4
 LAST_EPOCHS = 10
 TEST_PER_CLASS = 200
 
@@ -30,8 +40,13 @@ class Case:
     command: str
     schedule: dict[str, int]
     """The options that count epochs."""
-    longest: int = 2
-    """The largest stretch of the schedule: 4 where, at 2, the baseline overtook auto at 1."""
+    default: str = "weights"
+    """The arm that the bare flag gives."""
+    has_longer_run: bool = False
+
+    @property
+    def arms(self) -> tuple[str, ...]:
+        return USUAL_ARMS if self.default == "weights" else tuple(ARMS)
 
     def words(self, seed: int, stretch: int) -> list[str]:
         schedule = [f"{option} {stretch * epochs}" for option, epochs in self.schedule.items()]
@@ -47,14 +62,14 @@ CASES = {
         f"train.py --dataset cifar10 {COSINE} --prot_start 1 --moco_queue 512 --moco_m 0.99 "
         "--multiprocessing-distributed --world-size 1 --rank 0 --dist-url file:meeting",
         {"--epochs": 100},
-        longest=4,
+        has_longer_run=True,
     ),
     "SoLar": Case(
         "SoLar",
         LONG_TAILED,
         f"train.py --dataset cifar10 {COSINE} --rho_range 0.2,0.6 --queue_length 8",
         {"--est_epochs": 20, "--warmup_epoch": 10, "--epochs": 100},
-        longest=4,
+        has_longer_run=True,
     ),
     "RECORDS": Case(
         "RECORDS-LTPLL",
@@ -62,7 +77,7 @@ CASES = {
         f"train.py --dataset cifar10_im --records {COSINE} "
         "--multiprocessing_distributed --world_size 1 --rank 0 --dist_url file:meeting",
         {"--epochs": 100},
-        longest=4,
+        default="mask",
     ),
     "ABLE": Case(
         "ABLE",
@@ -75,6 +90,7 @@ CASES = {
         UNIFORM,
         "main.py -ds cifar10 -model convnet -bs 64 -lr 0.05 -wd 1e-3 -decayrate 0.1",
         {"-decaystep": 40, "-ep": 100},
+        default="mask",
     ),
     "CRDPLL": Case("PLCR", UNIFORM, "main.py --dataset fmnist --model lenet", {"--epochs": 200}),
 }

@@ -34,13 +34,18 @@ UNDOCUMENTED = {
         ]
     ),
 }
+# These are scikit-learn's to give, and its oldest version that we allow has neither.
+INHERITED = {
+    f"clsp_plugin.PartialLabelClassifier.{name}"
+    for name in ("get_metadata_routing", "set_score_request")
+}
 
 
 @pytest.mark.parametrize("release", [FIRST, LATEST], ids=lambda folder: folder.name)
 def test_every_released_name_argument_flag_and_key_is_still_there(release):
     promised = set((release / "surface.txt").read_text().splitlines())
     assert len(promised) > 300
-    assert sorted(promised - UNDOCUMENTED - released.surface()) == []
+    assert sorted(promised - UNDOCUMENTED - INHERITED - released.surface()) == []
 
 
 def stored(release, kind, method, names):
