@@ -3,7 +3,8 @@
 python benchmarks/mlp.py DATA [PART] [--seeds N]
 
 In the part `weaker` the host sees a random projection of the features that we prune with. In
-`stronger` the roles are exchanged, and in `same` both see the same.
+`stronger` the roles are exchanged, and in `same` both see the same. `penalizing` is `stronger` with
+a loss like CRDPLL's, which gets no weights by default and so has no target.
 """
 
 import argparse
@@ -28,7 +29,12 @@ CIFAR = [
     "cifar100-instance-dependent",
     "cifar100-long-tailed",
 ]
-PARTS = {"weaker": CIFAR, "stronger": CIFAR, "same": ["fashion-uniform-0.7", "lost", "MSRCv2"]}
+PARTS = {
+    "weaker": CIFAR,
+    "stronger": CIFAR,
+    "same": ["fashion-uniform-0.7", "lost", "MSRCv2"],
+    "penalizing": CIFAR[:2],
+}
 # By the number of classes.
 ROWS, PROJECTED = {10: 5000, 100: 10_000}, {10: 32, 100: 64}
 TEST_ROWS = 5000
@@ -46,6 +52,7 @@ class Task(NamedTuple):
     test_labels: Any
     rate: float
     decay: float
+    penalizes: bool
 
 
 def task_of(folder: Path, part: str, name: str, seed: int) -> Task:
@@ -66,8 +73,18 @@ def task_of(folder: Path, part: str, name: str, seed: int) -> Task:
     mean, spread = hosts.mean(axis=0), hosts.std(axis=0) + 1e-6
     hosts, test = (hosts - mean) / spread, (test - mean) / spread
     # On all 384 features the MLP needs more decay, or it would learn its false candidates by heart.
-    rate, decay = (1e-3, 0.1 / classes) if part == "stronger" else (3e-3, 1e-4)
-    return Task(ours, hosts, sets[train], labels[train], test, test_labels, rate, decay)
+    rate, decay = (1e-3, 0.1 / classes) if part in ("stronger", "penalizing") else (3e-3, 1e-4)
+    return Task(
+        ours,
+        hosts,
+        sets[train],
+        labels[train],
+        test,
+        test_labels,
+        rate,
+        decay,
+        part == "penalizing",
+    )
 
 
 def balanced_test_set(folder: Path, name: str, train: Any) -> tuple[Any, Any]:
@@ -91,11 +108,15 @@ def accuracy(task: Task, handed: Any, seed: int) -> float:
     )
     optimizer = torch.optim.Adam(model.parameters(), task.rate, weight_decay=task.decay, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, EPOCHS)
-    for _ in range(EPOCHS):
+    for epoch in range(EPOCHS):
         for rows in torch.randperm(len(x)).split(BATCH):
             scores = model(x[rows]).log_softmax(1)
+            loss = -(confidence[rows] * scores).sum(1).mean()
+            if task.penalizes:
+                against = (1.0000001 - scores.exp()).log() * (1 - matrix[rows])
+                loss = 3 * min(2 * epoch / EPOCHS, 1) * loss - against.sum(1).mean()
             optimizer.zero_grad()
-            (-(confidence[rows] * scores).sum(1).mean()).backward()
+            loss.backward()
             optimizer.step()
             confidence[rows] = (scores.detach() + matrix[rows].log()).softmax(1)
         schedule.step()
@@ -111,7 +132,7 @@ def arms_of(task: Task, part: str, seed: int) -> dict[str, float]:
         "weights": accuracy(task, result.soft_candidates, seed),
         "truth": accuracy(task, truth, seed),
     }
-    if part != "same":
+    if part in ("weaker", "stronger"):
         bolder = prune(task.ours, task.candidates, max_error=0.02)
         found["mask, 2%"] = accuracy(task, bolder.candidates, seed)
     return found
@@ -132,7 +153,8 @@ def run_part(folder: Path, part: str, seeds: int) -> bool:
     print(
         f"Weights close {np.mean(closed):.0%} of the gap, and gain {-max(behind):+.2f} at least.\n"
     )
-    return max(behind) <= MOST_BEHIND and (part != "weaker" or np.mean(closed) >= LEAST_CLOSED)
+    is_safe = max(behind) <= MOST_BEHIND or part == "penalizing"
+    return is_safe and (part != "weaker" or np.mean(closed) >= LEAST_CLOSED)
 
 
 def main() -> int:

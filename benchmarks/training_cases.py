@@ -13,7 +13,7 @@ ARMS = {
     "mask, 2%": "auto:max-error=0.02:soft=off",
 }
 USUAL_ARMS = ("none", "vote", "mask", "weights", "truth")
-LONGER_ARMS, STRETCH = ("none", "weights"), 4
+LONGER_ARMS, STRETCH = ("none", "mask", "weights"), 4
 LAST_EPOCHS = 10
 TEST_PER_CLASS = 200
 
@@ -43,10 +43,11 @@ class Case:
     default: str = "weights"
     """The arm that the bare flag gives."""
     has_longer_run: bool = False
+    has_larger_budget: bool = False
 
     @property
     def arms(self) -> tuple[str, ...]:
-        return USUAL_ARMS if self.default == "weights" else tuple(ARMS)
+        return tuple(ARMS) if self.has_larger_budget else USUAL_ARMS
 
     def words(self, seed: int, stretch: int) -> list[str]:
         schedule = [f"{option} {stretch * epochs}" for option, epochs in self.schedule.items()]
@@ -78,6 +79,7 @@ CASES = {
         "--multiprocessing_distributed --world_size 1 --rank 0 --dist_url file:meeting",
         {"--epochs": 100},
         default="mask",
+        has_larger_budget=True,
     ),
     "ABLE": Case(
         "ABLE",
@@ -91,6 +93,9 @@ CASES = {
         "main.py -ds cifar10 -model convnet -bs 64 -lr 0.05 -wd 1e-3 -decayrate 0.1",
         {"-decaystep": 40, "-ep": 100},
         default="mask",
+        has_larger_budget=True,
     ),
-    "CRDPLL": Case("PLCR", UNIFORM, "main.py --dataset fmnist --model lenet", {"--epochs": 200}),
+    "CRDPLL": Case(
+        "PLCR", UNIFORM, "main.py --dataset fmnist --model lenet", {"--epochs": 200}, default="mask"
+    ),
 }

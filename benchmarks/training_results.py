@@ -84,9 +84,9 @@ def _gains(_: Work, name: str, arms: dict[str, Figures]) -> Iterator[Row]:
 
 
 def _longer(work: Work, name: str, _: dict[str, Figures]) -> Iterator[Row]:
-    if "weights" in (arms := work.arms(name, STRETCH)):
-        row = {f"{heading}, by seed": _by_seed(arm) for heading, arm in arms.items()}
-        yield row | {"Gain": mean_and_spread(arms["weights"].gains, "+.1f")}
+    for heading, arm in work.arms(name, STRETCH).items():
+        gain = "" if heading == "none" else mean_and_spread(arm.gains, "+.1f")
+        yield {"Arm": heading, "Test % by seed": _by_seed(arm), "Gain": gain}
 
 
 def _by_seed(arm: Figures) -> str:
