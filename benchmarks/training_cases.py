@@ -92,7 +92,6 @@ CASES = {
         UNIFORM,
         "main.py -ds cifar10 -model convnet -bs 64 -lr 0.05 -wd 1e-3 -decayrate 0.1",
         {"-decaystep": 40, "-ep": 100},
-        default="mask",
         has_larger_budget=True,
     ),
     "CRDPLL": Case(

@@ -18,6 +18,7 @@ def read(call: Call) -> TrainingSet | None:
         dataset=type(dataset).__name__,
         generator="uniform" if call.arguments["partial_type"] == "binomial" else "pair",
         soft_effect="initializes",
+        soft_helps=True,
     )
 
 

@@ -14,6 +14,7 @@ from .cases import DATASETS, SCRIPTS
 pytestmark = pytest.mark.upstream
 
 FLAGS = ["--clsp-extractor=pixels@4", "--clsp-k=10", "--clsp-tau=0.6", "--clsp-out=out"]
+GET_WEIGHTS = ("able", "pico", "plench", "proden", "solar")
 
 
 def each(some):
@@ -42,6 +43,8 @@ def test_a_script_trains_to_the_end_on_pruned_sets(checkout, case):
     summary = read_record(record)[0]
     assert (summary["adapter"], summary["mended"]) == (case.adapter, [])
     assert "as they were before pruning" not in repo.done.stderr
+    gets_weights = case.adapter in GET_WEIGHTS and "pico_plus" not in case.command
+    assert summary["soft"]["handed_over"] == gets_weights
     written = repo.folder.rglob(Path(outputs.files).name) if outputs.files else []
     text = repo.done.stdout + repo.done.stderr + "".join(file.read_text() for file in written)
     for pattern in filter(None, (outputs.test_accuracy, outputs.train_accuracy, outputs.loss)):
