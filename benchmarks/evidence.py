@@ -88,6 +88,7 @@ def calibration(folder: Path) -> Rows:
     for crowd in crowds(folder):
         options = {"features": crowd.features, "annotations": crowd.annotations}
         plain, errors = calibration_error(prune(**options), crowd.labels, crowd.scored), []
+        alone = prune(None, annotations=crowd.annotations)
         for seed in range(20):
             checked, rest = np.split(np.random.default_rng(seed).permutation(crowd.scored), [100])
             verified = {row: crowd.labels[row] for row in checked.tolist()}
@@ -96,6 +97,7 @@ def calibration(folder: Path) -> Rows:
         yield {
             "data": crowd.name,
             "calibration error": f"{plain:.2f}",
+            "votes alone": f"{calibration_error(alone, crowd.labels, crowd.scored):.2f}",
             "with 100 checked rows": f"{np.mean(errors):.3f}",
             "worst of 20 samples": f"{max(errors):.2f}",
         } | missed(plain=plain <= 0.15, checked=bool(np.mean(errors) <= 0.06))

@@ -74,7 +74,7 @@ def test_results_are_those_of_the_release(kind, method, sparse):
     then = stored(LATEST, kind, method, now)
     # Later revisions differ for rare classes, votes and scores, none of which these sets have.
     facts, facts_then = (json.loads(str(one["facts"])) for one in (now, then))
-    assert facts["revision"] == (facts_then["revision"] if method == "vote" else 7)
+    assert facts["revision"] == (facts_then["revision"] if method == "vote" else 8)
     assert about_the_data(facts["warnings"]) == about_the_data(facts_then["warnings"])
     assert np.array_equal(now["votes"], then["votes"])
     if method != "verified":  # a sample calibrates them

@@ -109,6 +109,15 @@ def test_votes_need_no_features():
         prune(None, result.original)
 
 
+@pytest.mark.parametrize("voters", [2, 5])
+def test_split_votes_among_many_classes_are_not_taken_for_wrong(voters):
+    labels = np.arange(3000) % 100
+    result = prune(None, annotations=votes_for(labels, 0.7, voters))
+    had, has = (sets[np.arange(3000), labels] for sets in (result.original, result.candidates))
+    assert np.mean(had & ~has) <= 0.01
+    assert abs(result.missing_probabilities.mean() - np.mean(~had)) <= 0.15
+
+
 def test_votes_alone_may_have_many_classes():
     labels = np.arange(3000) % 1000
     result = prune(None, annotations=votes_for(labels, 0.9))

@@ -50,7 +50,9 @@ def disputes(sets: Sets, estimate: Estimate, names: Names) -> list[str]:
     return reasons
 
 
-def trust_warnings(estimate: Estimate, scores: Iterable[str]) -> list[str]:
+def trust_warnings(
+    estimate: Estimate, scores: Iterable[str], were_features_given: bool
+) -> list[str]:
     messages = [
         f"The evidence of {name} was left out, since it knows the false labels too. A model that "
         "was trained on these sets only confirms itself. Use held-out predictions."
@@ -61,10 +63,12 @@ def trust_warnings(estimate: Estimate, scores: Iterable[str]) -> list[str]:
         if estimate.trust.get(name, 0) < LEAST_TRUST
     ]
     if VOTES in estimate.trust and estimate.trust.get(FEATURES) == 0:
-        messages.append(
-            "The features do not predict the votes, so they did not count. If they come from a "
-            "second file, check that its rows are in the same order. Otherwise use other features."
+        advice = (
+            "Check that their rows are in the order of the votes, or use other features."
+            if were_features_given
+            else "More rows or another extractor may help."
         )
+        messages.append(f"The features do not predict the votes, so they did not count. {advice}")
     return messages
 
 

@@ -25,7 +25,7 @@ from .supervision import supervision_of
 from .vote import CAUTIOUS
 
 # Raise auto's whenever its results change, through the model or the rule. vote's never do.
-REVISIONS = {"auto": 7, "vote": 1}
+REVISIONS = {"auto": 8, "vote": 1}
 # With this many columns and hardly any other zero, a row of zeros is a failed extraction.
 _EMBEDDING_WIDTH = 16
 
@@ -115,7 +115,7 @@ def apply_method(
     guesses = RowPredictions.of(opened, of_all_rows, verified)
     warnings = [
         *warnings,
-        *diagnostics.trust_warnings(estimate, side.scores),
+        *diagnostics.trust_warnings(estimate, side.scores, dataset.has_ready_features),
         *diagnostics.blank_row_warnings(blank, dataset.context.row_names),
         *diagnostics.missing_label_warnings(sets, estimate, settings),
         *diagnostics.loss_warnings(sets, risks, estimate, settings, names),

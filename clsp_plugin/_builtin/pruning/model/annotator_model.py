@@ -128,6 +128,8 @@ class AnnotatorModel:
             np.where(is_unopposed, bounded.max(axis=2, keepdims=True), bounded)
         )
         logs /= self._temperatures[rows, None, None]
+        # The classes that the features point to rise with the voted ones, above all the others.
+        logs += np.log1p(self._lifts[rows, None, None] * np.where(log_odds > 0, 1, predicted))
         return (self._unless_known(rows, softmax(logs, axis=2)) + 1e-20).astype(np.float32)
 
     def _unless_known(self, rows: slice | Ints, probabilities: Floats) -> Floats:
@@ -145,19 +147,18 @@ class AnnotatorModel:
         """Judge each vote by the row's other votes, and by `predicted` for each voted label."""
         counts, chance = self._votes.counts, prior[self._votes.labels]
         totals, known = np.bincount(self._voters, counts), self._known[self._votes.rows]
-        for _ in range(constants.VOTER_ROUNDS):
-            # Rules for one class can only agree with each other, and would all seem right.
-            right = np.where(self._is_rule, predicted[self._place], self._held_out(predicted))
-            right = np.where(known >= 0, known == self._votes.labels, right)
-            reliabilities = np.full(len(totals), 0.5)
-            for _ in range(constants.VOTER_STEPS):
-                knew = reliabilities[self._voters] * right
-                knew = counts * knew / (knew + (1 - reliabilities[self._voters]) * chance)
-                usual = constants.VOTER_PRIOR * self._usual(reliabilities, knew / counts)
-                reliabilities = (np.bincount(self._voters, knew) + usual) / (
-                    totals + constants.VOTER_PRIOR
-                )
-            self._set_reliabilities(reliabilities, prior)
+        # Rules for one class can only agree with each other, and would all seem right.
+        right = np.where(self._is_rule, predicted[self._place], self._held_out(predicted))
+        right = np.where(known >= 0, known == self._votes.labels, right)
+        reliabilities = np.full(len(totals), 0.5)
+        for _ in range(constants.VOTER_STEPS):
+            knew = reliabilities[self._voters] * right
+            knew = counts * knew / (knew + (1 - reliabilities[self._voters]) * chance)
+            usual = constants.VOTER_PRIOR * self._usual(reliabilities, knew / counts)
+            reliabilities = (np.bincount(self._voters, knew) + usual) / (
+                totals + constants.VOTER_PRIOR
+            )
+        self._set_reliabilities(reliabilities, prior)
 
     def _usual(self, reliabilities: Floats, per_vote: Floats) -> float:
         """A mean that voters who only guess do not change."""
@@ -171,19 +172,33 @@ class AnnotatorModel:
         # A rule that fires blindly is right as often as its class occurs.
         chance = np.where(self._is_rule, prior[labels], guesses[labels] / guesses.sum())
         usual = _log_odds(self._usual(reliabilities, trusted), even)
-        scale = constants.VOTE_WEIGHT * min(_log_odds(constants.MOST_USUAL, even) / usual, 1)
+        alone = _log_odds(trusted, chance) * min(_log_odds(constants.MOST_USUAL, even) / usual, 1)
         # Voters who are always right agree without copying, so they all count.
-        self._weights = scale * _log_odds(trusted, chance) * self._repeats ** (own**2)
-        self._log_odds = self.voted.sparse(np.bincount(self._place, counts * self._weights))
+        self._weights = constants.VOTE_WEIGHT * alone * self._repeats ** (own**2)
+        summed = np.bincount(self._place, counts * self._weights)
+        self._log_odds = self.voted.sparse(summed)
         # People's mistakes on a row go together, so n of them make us only as sure as root n would.
         people = np.bincount(self._votes.rows, counts * own * ~self._is_rule, len(self.voted))
         people = people / np.average(own, weights=counts * own + 1e-12)
         power = np.interp(self._usual(reliabilities, own), (constants.CAREFUL, 1), (0.5, 0))
         self._temperatures = people.clip(min=1) ** power
+        self._lifts = self._lifts_to(alone, summed / self._temperatures[self.voted.rows])
         # Voters also seem careful if they share all their mistakes, so the rival gives no credit.
         credit = float(np.mean(people.clip(min=1) ** (0.5 - power)))
         rivals = (1 - constants.DOUBT_OF_PEOPLE) / credit, 1 - constants.DOUBT_OF_RULES
         self._rival_sureness = float(np.interp(self._share_of_rules, (0, 1), rivals))
+
+    def _lifts_to(self, alone: Floats, tempered: Floats) -> Floats:
+        """Per row: by what share its labels' odds must rise to be those of one whole vote each.
+
+        Else, among many classes, split votes would seem to be all wrong, and cheap to remove.
+        """
+        best = np.zeros(len(tempered))
+        np.maximum.at(best, self._place, alone)
+        with np.errstate(over="ignore"):  # such odds need no lift
+            odds = np.exp([best, tempered])
+        least, now = (np.bincount(self.voted.rows, one, len(self.voted)) for one in odds)
+        return (least / now.clip(min=1) - 1).clip(min=0)
 
     def rival_powers(self, has_second_opinion: bool) -> tuple[float, float]:
         """Of the probabilities: the one that pruning allows for, and that of the worst error."""

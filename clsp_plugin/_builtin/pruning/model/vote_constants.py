@@ -7,7 +7,7 @@ RULE_SHARE, FEWEST_RULE_VOTES = 0.95, 10
 SAME_VOTER, SAME_RULE, FEWEST_SHARED_VOTES = 0.98, 0.8, 20
 MOST_VOTER_PAIRS = 20_000_000
 # Reliabilities and the rows' classes are fitted in turn, each time by this many steps of EM.
-VOTER_ROUNDS, VOTER_STEPS = 3, 30
+VOTER_STEPS = 30
 # The votes of an average voter that each one's record starts with.
 VOTER_PRIOR = 8.0
 # Reliability is measured against the other voters, who are not the truth. So it counts only within
