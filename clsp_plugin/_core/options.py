@@ -111,7 +111,8 @@ class Settings:
                 known = [one.name for one in options.values() if door in one.doors]
                 raise ClspError(f"Unknown option {name!r}. {suggest(name, known)}")
             if door not in (doors := options[name].doors):
-                raise ClspError(f"{name} only applies to {' or '.join(d.value for d in doors)}.")
+                places = " or ".join(one.value for one in doors)
+                raise ClspError(f"{door.spelled(name)} only applies to {places}.")
         given = {k: options[k].checked(v, door) for k, v in given.items() if v is not None}
         values = {name: one.default for name, one in options.items()} | given
         for settle in settlers:

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import pluggy
 
-from .._util.checks import flag_of
 from .._util.errors import ClspError, suggest
 from . import hookspecs
 from .adapter import Adapter
@@ -71,8 +70,8 @@ class Registry:
         """From keyword arguments, parsed flags or JSON."""
         return Settings(dict(self.options), [*self.settlers.values()], given, door)
 
-    def flags(self, door: Door, prefix: str = "--") -> dict[str, Option]:
-        return {flag_of(k, prefix): one for k, one in self.options.items() if door in one.doors}
+    def flags(self, door: Door) -> dict[str, Option]:
+        return {door.spelled(k): one for k, one in self.options.items() if door in one.doors}
 
     def step(self, name: str) -> Step:
         return self._find("pruning step", name, self.steps)

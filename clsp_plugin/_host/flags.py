@@ -20,7 +20,7 @@ _SWITCHES = ("--clsp", "--clsp-help")
 
 def _flags() -> dict[str, Option]:
     """A local plugin adds to them once it is loaded."""
-    return installed().flags(Door.FLAG, "--clsp-")
+    return installed().flags(Door.FLAG)
 
 
 class _Parser(argparse.ArgumentParser):

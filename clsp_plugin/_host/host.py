@@ -47,8 +47,8 @@ class Host:
         self._caches = SetCaches()
         self._handover: Handover | None = None
         self._supplying: Supplying | None = None
-        self._visible_gpus: list[str | None] = []
-        """What the variable was when pruning started CUDA, if it did."""
+        self._visible_gpus: str | None = None
+        """Those that were visible when pruning started CUDA, until the first training step."""
 
     def attach(self, repo: Repo) -> None:
         names = RepoNames(repo.root)
@@ -82,7 +82,8 @@ class Host:
     def _before_step(self, step: Step) -> None:
         self._caches.move_aside()
         self._guard.check(step)
-        if self._visible_gpus and self._visible_gpus.pop() != os.environ.get(_VISIBLE):
+        visible, self._visible_gpus = self._visible_gpus, None
+        if visible is not None and visible != _visible_gpus():
             say(
                 f"warning: the script changed {_VISIBLE} after pruning had started CUDA, which is "
                 "too late to choose its GPUs. Set the variable in the shell, or pass "
@@ -191,13 +192,17 @@ class Host:
         if self._supplying and self._settings.data and "torch" in sys.modules:
             self._guard.also_check(self._supplying.watch_training(pruning.change.after.shape[1]))
         if _has_started_cuda() and not had_cuda:
-            self._visible_gpus = [os.environ.get(_VISIBLE)]
+            self._visible_gpus = _visible_gpus()
         self._guard.expect(pruning)
         self._caches.expect(pruning)
         compared.on_pruning(pruning.record, pruning.change.before)
         if self._settings.seed is not None:
             seeding.seed_training(self._settings.seed, len(handover.changes) - 1)
         return call
+
+
+def _visible_gpus() -> str:
+    return os.environ.get(_VISIBLE, "all")
 
 
 def _has_started_cuda() -> bool:

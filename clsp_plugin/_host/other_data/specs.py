@@ -58,6 +58,11 @@ class SourceName:
         others = [value for value in self.options.values() if isinstance(value, Path)]
         return [] if self.data_set else [self.path, *others]
 
+    @property
+    def is_padded(self) -> bool:
+        """The paper pads VOC's objects to squares. Other images are stretched."""
+        return self.data_set == "voc"
+
     def require_present(self) -> None:
         for path in self.paths:
             if not path.exists():

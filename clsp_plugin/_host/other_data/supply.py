@@ -72,8 +72,8 @@ class Supply:
         some = self.splits.train if train else self.splits.test
         if (train, shape) not in self._fitted:
             labels = labels_for_the_host(some) if train else some.labels
-            is_voc = self._name is not None and self._name.data_set == "voc"  # as the paper does
-            self._fitted[train, shape] = drawing.fitted(some.images, shape, pad=is_voc), labels
+            pad = self._name is not None and self._name.is_padded
+            self._fitted[train, shape] = drawing.fitted(some.images, shape, pad=pad), labels
         if train:
             self._served = some, self._fitted[train, shape]
         return self._fitted[train, shape]
