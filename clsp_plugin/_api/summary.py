@@ -107,8 +107,8 @@ def _hints(run: Run) -> list[str]:
     reasons = disputes(result.before, result.estimate, dataset.class_names)
     if reasons and result.reliable and not result.guarantee:
         hints.append(
-            f"auto held back, since {', and '.join(reasons)}. Checked rows let it prune more: "
-            "`clsp sample` draws them"
+            f"auto held back, since {'. Also, '.join(reasons)}. To prune more, check the rows "
+            "that `clsp sample` draws"
         )
     per_class = len(dataset) / dataset.sets.shape[1]
     has_scores = result.trust.keys() - {FEATURES, VOTES}
@@ -148,7 +148,8 @@ def _about_the_outcome(run: Run, alpha: float) -> list[str]:
         )
     names = run.dataset.class_names
     starved = starved_classes(run.result.before, run.result.after, run.true_labels)
-    if notes := [f"class {names[c] if names else c} ({note})" for c, note in starved.items()]:
+    notes = [f"class {names[c] if names else c} ({note})" for c, note in starved.items()]
+    if notes and run.result.method != "truth":
         found.append(f"Pruning starved {listing(notes)}. Prune less if these classes matter.")
     return found
 

@@ -181,6 +181,7 @@ def test_a_step_of_ones_own_stands_beside_ours_and_is_measured_anew(
         (both,) = table(tmp_path / "out", "methods")
         assert (both["vote"], both["mine"], float(mine["beta"])) == (vote["F"], mine["F"], 1)
         assert (mine["estimated alpha"], mine["reliable"]) == ("", "")
+        assert (vote["settings"], mine["settings"]) == ("", "auto:plugins=first")
         alphas.add(mine["alpha"])
     assert len(alphas) == 2
 

@@ -168,6 +168,14 @@ def test_arms_have_their_own_settings_between_one_baseline_and_the_ceiling(compa
     assert done.stdout == (tmp_path / "c/table.md").read_text()
 
 
+def test_the_ceiling_is_not_told_to_prune_less(compare, tmp_path):
+    with_decoy = np.c_[SETS, np.arange(len(SETS)) < 9]
+    np.savez(tmp_path / "data.npz", features=FEATURES, candidates=with_decoy, labels=LABELS)
+    said = compare("--methods=truth", "--seeds=2").stderr
+    assert "It is a ceiling" in said and "Prune less" not in said
+    assert "± is the standard deviation over seeds" in said
+
+
 OWN_STEP = """
     from clsp_plugin import Option, hookimpl
 

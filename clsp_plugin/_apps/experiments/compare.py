@@ -131,4 +131,6 @@ def _present(folder: Path, last: int | None, against: str) -> None:
         file.write(text.encode() + b"\n")
     draw_curves(trials, folder / PICTURE)
     print(text)
+    if "±" in text:
+        say("± is the standard deviation over seeds")
     say(f"table and curves in {folder}")

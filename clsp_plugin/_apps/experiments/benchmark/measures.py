@@ -92,6 +92,7 @@ def measure(
             else:
                 (row,) = journal.measure(f"{title}: {arm.name}", _pruning, *inputs, options)
             setting = {name: options.get(name) for name in ("k", "tau")}
+            setting |= {"settings": arm.spec} if arm.spec != arm.name else {}
             measured[arm.name] = setting | {"size before": float(sets.sum(axis=1).mean())} | row
         f_scores = {name: row["F"] for name, row in measured.items()}
         published = {"published": _published_f(case, extractor)}
