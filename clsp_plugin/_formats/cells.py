@@ -35,6 +35,8 @@ _NUMPY_SCALAR = re.compile(r"np\.\w+\((.*)\)", re.S)
 _SCORED = re.compile(
     r"(.*?\S)\s*(?:([:=(\[#@|])|\s|_(?=0?\.))\s*([-+]?\d*\.?\d+)(%?)\s*[)\]]?", re.S
 )
+# As in "Cat (lion, tiger)", whose comma parts no labels.
+_ASIDE = re.compile(r"(?<=\w )\([^()]*\)")
 # Stands in for the words that part labels, while a cell is split.
 _CUT = "\x1f"
 
@@ -81,7 +83,7 @@ def _split_texts(
     parts = {text: _peel(text) for text in texts}
     if separator is not None:
         chosen = {"space": SPACE, "none": "", "tab": "\t"}.get(separator, separator)
-        return _split_at(chosen, parts, known)
+        return _split_at(chosen, parts, known, spares_asides=chosen != SPACE)
     chosen = _find_separator(parts.values(), known, single) or SPACE * (not single)
     cells = _split_at(chosen, parts, known)
     labels = {label for cell in cells.values() for label in cell.labels}
@@ -107,7 +109,11 @@ def _split_texts(
 
 
 def _split_at(
-    separator: str, parts: dict[str, tuple[str, str, str]], known: set[str]
+    separator: str,
+    parts: dict[str, tuple[str, str, str]],
+    known: set[str],
+    *,
+    spares_asides: bool = False,
 ) -> dict[str, Cell]:
     """Two or more letters in a row are a word. Any other character parts labels by itself."""
     words = re.findall(r"[^\W\d_]{2,}", separator)
@@ -120,6 +126,8 @@ def _split_at(
 
     def spans(inner: str) -> list[tuple[int, int]]:
         cut = joining.sub(lambda word: _CUT * len(word[0]), inner) if joining else inner
+        if spares_asides:
+            cut = _ASIDE.sub(lambda aside: "_" * len(aside[0]), cut)
         return [match.span() for match in pattern.finditer(cut)]
 
     return {

@@ -124,17 +124,28 @@ def toloka():
     ]
 
 
-def form(first, heading):
+def form(first, heading, beside=None, blank=None):
+    """`beside` has further columns for each example, by the end of their headings."""
+
+    def cells(voter, item):
+        own = {"": dict(about(item, COUNTED)).get(voter, blank)} | (beside or {})
+        return [(heading(item) + end, cell) for end, cell in own.items()]
+
     return [
         first(voter)
         | {"How old are you?": 30 + voter}
-        | {heading(item): dict(about(item, COUNTED)).get(voter) for item in range(ITEMS)}
+        | dict(pair for item in range(ITEMS) for pair in cells(voter, item))
         for voter in range(5)
     ]
 
 
-def qualtrics():
-    rows = form(lambda v: {"Status": "IP Address", "ResponseId": f"R_{v}"}, "Q{}".format)
+def google_form(beside=None):
+    heading = "Which is photo {}?".format
+    return form(lambda v: {"Zeitstempel": f"0{v + 1}.03.2025 10:00"}, heading, beside)
+
+
+def qualtrics(**how):
+    rows = form(lambda v: {"Status": "IP Address", "ResponseId": f"R_{v}"}, "Q{}".format, **how)
     words = {name: "Which animal?" if name[0] == "Q" else name for name in rows[0]}
     ids = {name: json.dumps({"ImportId": name}) for name in rows[0]}
     preview = dict.fromkeys(rows[0], "vole") | {"Status": "Survey Preview", "ResponseId": "R_x"}
@@ -212,10 +223,27 @@ EXPORTS = {
         0,
     ),
     "Qualtrics": (".csv", qualtrics(), 1),
-    "Google Forms": (
+    "Qualtrics, with -99": (".csv", qualtrics(blank=-99), 1),
+    "Qualtrics, with a text box": (".csv", qualtrics(beside={"_5_TEXT": "fox", "_DO": "1|2"}), 1),
+    "Google Forms": (".csv", google_form(), 0),
+    "Google Forms, a quiz": (".csv", google_form({" [Score]": "-- / 0", " [Feedback]": ""}), 0),
+    "Mechanical Turk, plain boxes": (
         ".csv",
-        form(lambda v: {"Zeitstempel": f"0{v + 1}.03.2025 10:00"}, "Which is photo {}?".format),
-        0,
+        turk(lambda x: {f"Answer.{c}": "on" * (c == x) for c in CLASSES}),
+        8,
+    ),
+    "Mechanical Turk, with spaces": (
+        ".csv",
+        [
+            {key.replace("Status", " status"): cell for key, cell in row.items()}
+            for row in turk(lambda x: {"Answer.kind": x})
+        ],
+        8,
+    ),
+    "Prodigy, both kinds": (
+        ".jsonl",
+        prodigy(lambda x: {"label": x} if x == "otter" else numbered_options(x)),
+        8,
     ),
     "an unknown tool": (".jsonl", [{"id": n, "votes": records(n)} for n in range(ITEMS)], 0),
 }

@@ -23,6 +23,7 @@ from .exports import (
     ITEMS,
     PEOPLE,
     about,
+    google_form,
     label_studio,
     text,
     turk,
@@ -166,6 +167,37 @@ def test_a_survey_about_other_things_is_not_taken_for_examples():
         for v in range(20)
     ]
     with pytest.raises(ClspError, match="'Q4' has other answers than most"):
+        saved(rows)
+
+
+def test_a_second_question_about_each_example_gives_no_votes():
+    with pytest.raises(ClspError, match=r"2 columns for each example.*'Which is photo 0\?'\."):
+        saved(google_form({" Or else?": "vole"}))
+    source = source_of("export.csv", examples_in="columns", candidates_in="Which is photo 0?")
+    assert ballots_of(source) == ballots(COUNTED)
+
+
+def test_a_forms_short_texts_are_examples_too():
+    words = [chr(ord("a") + n) * 3 for n in range(ITEMS)]
+    texts = {f"Which is photo {n}?": " ".join([x] * (1 + n % 5)) for n, x in enumerate(words)}
+    rows = [{texts.get(key, key): cell for key, cell in row.items()} for row in google_form()]
+    assert ballots_of(saved(rows)) == ballots(COUNTED)
+
+
+def test_a_question_that_some_workers_skip_is_not_passed_over():
+    rows = turk(lambda x: {"Answer.kind": x * (x != "lynx") * (x != "vole"), "Answer.sure": x[0]})
+    with pytest.raises(ClspError, match=r"several questions: 'Answer\.kind', 'Answer\.sure'"):
+        saved(rows)
+
+
+@pytest.mark.parametrize("glue", [";", ", "])
+def test_a_forms_ticked_boxes_are_parted_if_each_also_stands_alone(glue):
+    names = dict(zip(CLASSES, ["Bird (heron, egret)", "Lynx", "Otter", "Vole"], strict=True))
+    rows = [{key: names.get(cell, cell) for key, cell in row.items()} for row in google_form()]
+    rows[0]["Which is photo 0?"] = glue.join(names.values())
+    assert sets_of(saved(rows))[0] == {*names.values()}
+    rows[0]["Which is photo 0?"] = glue.join(["Otter", "a young one"])
+    with pytest.raises(ClspError, match="could be one vote or several"):
         saved(rows)
 
 

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from ..._util.errors import ClspError, listing
 from ..additions import RESTORED
+from ..cells import split_cells
 from ..embedded import image_name, is_embedded
 from ..image_folder import IMAGE_SUFFIXES
 from ..options import ReadOptions
@@ -263,6 +264,18 @@ def first_of(labels: Iterable[Any], options: ReadOptions) -> int | None:
     return int(0 not in map(as_number, {*map(as_text, labels)}))
 
 
+def separator_of(cells: Iterable[Any], options: ReadOptions) -> str | None:
+    """Of ticked boxes. It is sure only if each piece is also somebody's whole answer."""
+    texts = list({cell.strip() for cell in cells if isinstance(cell, str)})
+    for separator in ";,":
+        parted = split_cells(texts, replace(options, separator=separator), (), single=True)
+        alone = {cell.labels[0] for cell in parted if len(cell.labels) == 1}
+        pieces = {label for cell in parted if len(cell.labels) > 1 for label in cell.labels}
+        if pieces and pieces <= alone:
+            return separator
+    return None
+
+
 def restored_like(voter: Any) -> Any:
     """The voter of an added label, in the type of the others."""
     return RESTORED if isinstance(voter, str) else None
@@ -305,9 +318,10 @@ def remark_on(tool: str, withdrawn: int = 0, word: str = "") -> str:
     )
 
 
-def respelt(table: Table, starts: Iterable[str]) -> Table:
-    """With these beginnings of its headings in the tool's own letter case."""
-    header = table.header
+def respelt(table: Table, whole: Iterable[str], starts: Iterable[str] = ()) -> Table:
+    """With these headings, and these beginnings of headings, as the tool spells them."""
+    spellings = {headings.key(heading): heading for heading in whole}
+    header = [spellings.get(headings.key(heading), heading) for heading in table.header]
     for start in starts:
         header = [
             start + h[len(start) :] if h.lower().startswith(start.lower()) else h for h in header

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -22,6 +23,7 @@ from .answers import (
     columns_of,
     only_counted,
     respelt,
+    separator_of,
 )
 
 
@@ -62,15 +64,19 @@ _WITHDRAWN = "rejected or unfinished"
 _REFUSED = ("rejected", "expired", "skipped", "active")
 # Where a form of Mechanical Turk's Crowd HTML Elements has all of its answers, as JSON.
 _WHOLE_FORM = "Answer.taskAnswers"
+_REMARK = re.compile(r"(?<![a-z])(comments?|feedback)$", re.I)
+# A plain HTML form writes the second, and nothing for a box without a tick.
+_TICKS = ("true", "on")
 
 
 def convert(table: Table, options: ReadOptions) -> Converted | None:
     for platform in (_TURK, _TOLOKA):
         own = platform.task, platform.worker, platform.status
-        starts = {platform.answers, platform.inputs, *own}
-        found = {x for x in starts for h in table.header if h.lower().startswith(x.lower())}
+        its = respelt(table, own, (platform.answers, platform.inputs))
+        starts = platform.answers, platform.inputs, *own
+        found = {start for start in starts for heading in its.header if heading.startswith(start)}
         if platform.answers in found and len(found) > 1:
-            return _converted(respelt(table, starts), options, platform)
+            return _converted(its, options, platform)
     return None
 
 
@@ -80,16 +86,11 @@ def _converted(table: Table, options: ReadOptions, platform: _Platform) -> Conve
     # The requester's mark in a batch that is yet to be uploaded.
     refused |= {row for row, reason in _cells(table, "Reject") if reason}
     likely = [*form.boxes, *(h for h in form.fields if form.is_a_choice(h))]
-    # A box for comments is mostly left empty.
-    likely = [h for h in likely if h in form.boxes or _is_usually_filled(form.fields[h])] or likely
+    likely = [h for h in likely if form.is_often_answered(h) and not _REMARK.search(h)] or likely
     every, asked = [*form.boxes, *form.fields], form.asked_for(options)
     if question := choose_question(platform.name, asked, likely or every, every):
         return _Assignments(table, options, platform, form, question, refused).as_votes()
     return only_counted(table, options, platform.name, refused, _WITHDRAWN)
-
-
-def _is_usually_filled(cells: Sequence[Any]) -> bool:
-    return sum(as_text(cell) not in ("", "{}") for cell in cells) > 0.7 * len(cells)
 
 
 def _cells(table: Table, heading: str) -> Iterator[tuple[int, str]]:
@@ -111,13 +112,14 @@ class _Form:
 
         groups: dict[str, dict[str, str]] = defaultdict(dict)
         for heading, cells in self.fields.items():
-            if {fold(as_text(cell)) for cell in cells} - {""} in ({"false"}, {"true", "false"}):
+            texts = {fold(as_text(cell)) for cell in cells}
+            if texts <= {*_TICKS, "false", ""} and texts - {""} and texts - {*_TICKS}:
                 stem, _, label = (
                     heading.removeprefix(platform.answers).removesuffix(".on").rpartition(".")
                 )
                 groups[(platform.answers + stem).rstrip(".:")][label] = heading
         self.boxes = {question: group for question, group in groups.items() if len(group) > 1}
-        """The questions that have a field for each label, which is true or false."""
+        """The questions that have a field for each label, which is ticked or not."""
 
     def asked_for(self, options: ReadOptions) -> ReadOptions:
         """A user may name the column of the whole form, or the columns of a question's boxes."""
@@ -135,9 +137,16 @@ class _Form:
         is_box = any(heading in group.values() for group in self.boxes.values())
         return not is_box and are_choices(self.fields[heading])
 
+    def is_often_answered(self, question: str) -> bool:
+        """A box for remarks, or for flagging a task, is mostly left empty."""
+        own = self.boxes.get(question, {"": question}).values()
+        rows = zip(*(self.fields[heading] for heading in own), strict=True)
+        answered = sum(any(as_text(cell) not in ("", "{}") for cell in row) for row in rows)
+        return answered > 0.3 * len(self._table.lines)
+
     def cells(self, row: int, values: dict[str, Any]) -> Cells:
         header = self._table.header
-        if not values.keys() <= self._places.keys():
+        if not values.keys() & self._places.keys():
             return {header.index(heading): value for heading, value in values.items()}
         whole = copy.deepcopy(self._objects[row])
         for heading, value in values.items():
@@ -187,14 +196,18 @@ class _Assignments(RowPerAnswer):
         if self._boxes is None:
             values = ["" if cell == "{}" else cell for cell in form.fields[question]]
             known = read_class_names(options.classes) if options.classes else ()
-            splitting = replace(options, separator=options.separator or platform.separator)
+            separator = options.separator or platform.separator or separator_of(values, options)
+            splitting = replace(options, separator=separator)
             self._cells = split_cells(values, splitting, known, single=True)
+        else:
+            cells = (cell for heading in self._boxes.values() for cell in form.fields[heading])
+            self._tick = next(filter(_is_ticked, cells), True)
 
     def labels(self, row: int) -> Sequence[Any]:
         if self._boxes is None:
             return self._cells[row].labels
         fields = self._form.fields
-        return [x for x, h in self._boxes.items() if fold(as_text(fields[h][row])) == "true"]
+        return [x for x, h in self._boxes.items() if _is_ticked(fields[h][row])]
 
     def holding(self, row: int, labels: list[Any]) -> Cells:
         if self._boxes is None:
@@ -202,8 +215,8 @@ class _Assignments(RowPerAnswer):
             items = dict(zip(cell.labels, cell.items, strict=True))
             new = cell.holding([items.get(label, label) for label in labels])
             return self._form.cells(row, {self.question: new})
-        fields = self._form.fields
-        ticks = {h: _like(fields[h][row], label in labels) for label, h in self._boxes.items()}
+        changed = {*labels} ^ {*self.labels(row)}
+        ticks = {self._boxes[x]: _like(self._tick, x in labels) for x in changed}
         return self._form.cells(row, ticks)
 
     def is_withdrawn(self, row: int) -> bool:
@@ -215,7 +228,13 @@ class _Assignments(RowPerAnswer):
         return {header.index(heading): cell for heading, cell in cells.items() if heading in header}
 
 
-def _like(cell: Any, is_ticked: bool) -> Any:
-    if not isinstance(cell, str):
-        return is_ticked
-    return str(is_ticked) if cell.istitle() else str(is_ticked).lower()
+def _is_ticked(cell: Any) -> bool:
+    return fold(as_text(cell)) in _TICKS
+
+
+def _like(tick: Any, is_ticked: bool) -> Any:
+    if is_ticked:
+        return tick
+    if not isinstance(tick, str):
+        return False
+    return {"true": "false", "True": "False", "TRUE": "FALSE"}.get(tick, "")

@@ -1,18 +1,28 @@
 """Qualtrics and Google Forms: a row per respondent, who answers about one example or about many."""
 
 import re
-from collections import Counter
+import shlex
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import pairwise
 
-from ..._util.errors import ClspError
+from ..._util.errors import ClspError, listing
 from ..options import ReadOptions
 from ..roles import name_column
 from ..tables import headings
 from ..tables.table import Table
 from ..tables.views import remarked, transposed, without_rows
 from ..text import as_text, fold
-from .answers import Converted, are_choices, choose_question, first_of, only_counted, remark_on
+from .answers import (
+    Converted,
+    are_choices,
+    choose_question,
+    first_of,
+    only_counted,
+    remark_on,
+    separator_of,
+)
 
 _QUALTRICS = "Qualtrics"
 # Its statuses, as words and as numbers, of responses that no participant gave.
@@ -22,6 +32,9 @@ _OWN_COLUMN = re.compile(
     r"|recipient.*|external.*reference|location.*|distributionchannel|userlanguage"
     r"|.*(firstclick|lastclick|pagesubmit|clickcount)"
 )
+# What Qualtrics and a quiz of Google's put beside a question.
+_BESIDE = re.compile(r"(_TEXT|_DO(_.*)?|\[(Score|Feedback)\])$")
+_UNANSWERED = "-99"
 _QUESTION = re.compile(r"[?\[]|\s\S+\s|\.(png|jpe?g)$")
 _TIME = re.compile(r"\d{1,4}[/.-]\d{1,2}[/.-]\d{1,4},?[ T]\d{1,2}[:.]\d\d")
 # With fewer questions that share their answers, the rows may well be the examples.
@@ -35,15 +48,23 @@ def convert(table: Table, options: ReadOptions) -> Converted | None:
         titles = [*map(as_text, first)] if has_texts else table.header
         return _of_qualtrics(without_rows(table, range(extra)), options, titles)
     if options.examples_in == "columns":
-        return _turned(table, options, dict(enumerate(table.header)))
+        return _turned(table, options, _questions(table, table.header))
     # A form may ask for its respondent's name, but has no other column that describes a row.
     of_rows = (*headings.SETS, *headings.TEXTS, *({*headings.NAMES} - {"name", "id"}))
     is_free = not options.names_in and _has_times(table) and _may_turn(table, options)
     if is_free and table.find(None, of_rows) is None:
-        asked = {c: heading for c, heading in enumerate(table.header) if _QUESTION.search(heading)}
+        titles = _questions(table, table.header)
+        asked = {column: title for column, title in titles.items() if _QUESTION.search(title)}
         if _has_many_examples(table, asked):
+            # An example can be as short as "Awful!", and is then known by its answers.
+            alike = _sharing_answers(table, titles)[0]
+            asked = {column: titles[column] for column in sorted({*asked, *alike})}
             return _turned(remarked(table, remark_on("Google Forms")), options, asked)
     return None
+
+
+def _questions(table: Table, titles: list[str]) -> dict[int, str]:
+    return {c: title for c, title in enumerate(titles) if not _BESIDE.search(table.header[c])}
 
 
 def _may_turn(table: Table, options: ReadOptions) -> bool:
@@ -83,13 +104,14 @@ def _of_qualtrics(table: Table, options: ReadOptions, titles: list[str]) -> Conv
     statuses = () if status is None else table.texts(status)
     unreal = {row for row, text in enumerate(statuses) if fold(text) in _NOT_REAL}
     table, _ = only_counted(table, options, _QUALTRICS, unreal, "preview or spam")
-    others = [
-        c
-        for c, heading in enumerate(table.header)
-        if not _OWN_COLUMN.fullmatch(headings.key(heading))
-    ]
     name = name_column(table, options.names_in)
-    asked = {column: titles[column] for column in others if column != name}
+    asked = {
+        column: title
+        for column, title in _questions(table, titles).items()
+        if column != name and not _OWN_COLUMN.fullmatch(headings.key(table.header[column]))
+    }
+    if any(_UNANSWERED in table.texts(column) for column in asked):
+        options = replace(options, ignore_label=[*(options.ignore_label or ()), _UNANSWERED])
     is_free = _may_turn(table, options) and name is None
     if options.examples_in == "columns" or (is_free and _has_many_examples(table, asked)):
         return _turned(table, options, asked)
@@ -124,6 +146,40 @@ def _has_many_examples(table: Table, asked: dict[int, str]) -> bool:
     )
 
 
+def _recurring(table: Table, asked: dict[int, str]) -> range | None:
+    """The places among `asked` of a question that takes turns with others, if there is one."""
+    places = defaultdict(list)
+    for place, (column, title) in enumerate(asked.items()):
+        places["title", re.sub(r"\S+\.(png|jpe?g)\b|[\d\W]", "", title)].append(place)
+        # Qualtrics numbers the rounds of a loop.
+        places["heading", re.sub(r"^\d+_", "", table.header[column])].append(place)
+    for some in places.values():
+        (step, *others) = {b - a for a, b in pairwise(some)} or {1}
+        if len(some) >= _FEWEST_EXAMPLES and step > 1 and not others:
+            return range(some[0], some[-1] + 1, step)
+    return None
+
+
+def _chosen(table: Table, asked: dict[int, str], given: str | None) -> list[int]:
+    """If each example has several questions, the first column of one stands for all of its own."""
+    columns, turns = [*asked], _recurring(table, asked)
+    if given is not None:
+        named = table.select(given)
+        if turns and len(named) == 1 and named[0] in asked:
+            return columns[columns.index(named[0]) :: turns.step][: len(turns)]
+        return named
+    if turns:
+        some = columns[turns.start : turns.start + turns.step]
+        raise ClspError(
+            f"{table.path} seems to have {turns.step} columns for each example, such as "
+            f"{listing([repr(asked[column][:60]) for column in some])}. Name the first example's "
+            "column of labels, as with --examples-in columns --candidates-in "
+            f"{shlex.quote(table.option_for(some[:1]))}. If each column is an example, name them "
+            "as FIRST:LAST. If they are the choices of one question, export them in one column."
+        )
+    return _examples_among(table, asked)
+
+
 def _examples_among(table: Table, asked: dict[int, str]) -> list[int]:
     """By their titles, or else by their answers. A form also asks about the respondent."""
     for ends in (slice(3), slice(-3, None)):
@@ -146,8 +202,7 @@ def _examples_among(table: Table, asked: dict[int, str]) -> list[int]:
 
 
 def _turned(table: Table, options: ReadOptions, asked: dict[int, str]) -> Converted:
-    given = options.candidates_in
-    columns = _examples_among(table, asked) if given is None else table.select(given)
+    columns = _chosen(table, asked, options.candidates_in)
     if len(columns) < 2 or len(table.lines) < 2:
         raise ClspError(
             f"With a column per example, {table.path} needs two such columns and two rows or more. "
@@ -158,14 +213,14 @@ def _turned(table: Table, options: ReadOptions, asked: dict[int, str]) -> Conver
     if len(set(map(headings.key, names)) - {"", "name"}) < len(table.lines):
         names = [f"{table.unit} {line}" for line in table.lines]
     turned = remarked(transposed(table, columns, names), f"examples in {table.span(columns)}")
+    cells = [cell for column in columns for cell in table.column(column)]
     return turned, replace(
         options,
         candidates_in=turned.option_for(range(1, len(names) + 1)),
         layout=options.layout or "voters",
         names_in="name",
-        first_label=first_of(
-            (cell for column in columns for cell in table.column(column)), options
-        ),
+        first_label=first_of(cells, options),
+        separator=options.separator or separator_of(cells, options),
         voters_in=None,
         text_in="none",
         truth_in="none",

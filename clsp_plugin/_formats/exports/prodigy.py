@@ -46,8 +46,12 @@ class _Answers(RowPerAnswer):
 
     def __init__(self, table: Table, options: ReadOptions, key: str, refused: set[int]) -> None:
         super().__init__(table, options)
-        self.question, self._refused, self._column = key, refused, table.header.index(key)
-        self._values = [*map(decoded, table.column(self._column))]
+        self.question, self._refused = key, refused
+        cells = columns_of(table, {key, "label"} & {*table.header})
+        # One data set can hold tasks of both kinds.
+        other = "label" if "label" in cells and options.candidates_in is None else key
+        self._keys = [other if cell in (None, "") else key for cell in cells[key]]
+        self._values = [decoded(cells[own][row]) for row, own in enumerate(self._keys)]
         item = table.find(None, ["_input_hash", "text", "image", "_task_hash", "id"])
         self.items = (
             range(len(table.lines)) if item is None else [*map(as_text, table.column(item))]
@@ -66,9 +70,8 @@ class _Answers(RowPerAnswer):
 
     def holding(self, row: int, labels: list[Any]) -> Cells:
         chosen = [self._ids.get(label, label) for label in labels]
-        return {
-            self._column: self._values[row][1](chosen) if self.question == "accept" else labels[0]
-        }
+        cell = self._values[row][1](chosen) if self._keys[row] == "accept" else labels[0]
+        return {self.table.header.index(self._keys[row]): cell}
 
     def is_withdrawn(self, row: int) -> bool:
         return row in self._refused
