@@ -53,12 +53,12 @@ def convert(table: Table, options: ReadOptions) -> Converted | None:
     of_rows = (*headings.SETS, *headings.TEXTS, *({*headings.NAMES} - {"name", "id"}))
     is_free = not options.names_in and _has_times(table) and _may_turn(table, options)
     if is_free and table.find(None, of_rows) is None:
-        titles = _questions(table, table.header)
-        asked = {column: title for column, title in titles.items() if _QUESTION.search(title)}
+        every = _questions(table, table.header)
+        asked = {column: title for column, title in every.items() if _QUESTION.search(title)}
         if _has_many_examples(table, asked):
             # An example can be as short as "Awful!", and is then known by its answers.
-            alike = _sharing_answers(table, titles)[0]
-            asked = {column: titles[column] for column in sorted({*asked, *alike})}
+            alike = _sharing_answers(table, every)[0]
+            asked = {column: every[column] for column in sorted({*asked, *alike})}
             return _turned(remarked(table, remark_on("Google Forms")), options, asked)
     return None
 
