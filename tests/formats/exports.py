@@ -1,8 +1,11 @@
 """The same votes in the forms that labelling tools export, some of them taken back."""
 
 import json
+from collections import defaultdict
 
 import numpy as np
+
+from ..tables import save_table, source_of
 
 CLASSES = ["grey heron", "lynx", "otter", "vole"]
 GROUPS = dict(zip(CLASSES, ["bird", "mammal", "mammal", "mammal"], strict=True))
@@ -33,6 +36,27 @@ def text(item):
 
 def about(item, answers=ANSWERS):
     return [answer[1:] for answer in answers if answer[0] == item]
+
+
+SETS = [{label for _, label in about(item, COUNTED)} for item in range(ITEMS)]
+
+
+def ballots(votes):
+    """What each voter said, whatever the voters are called."""
+    found = defaultdict(list)
+    for item, voter, label in votes:
+        found[voter].append((item, label))
+    return sorted(map(sorted, found.values()))
+
+
+def ballots_of(source):
+    names = np.array(source.classes.names)[source.votes.labels].tolist()
+    return ballots(zip(source.votes.rows.tolist(), source.votes.voters, names, strict=True))
+
+
+def saved(rows, name="export.csv", **options):
+    save_table(name, rows)
+    return source_of(name, **options)
 
 
 def label_studio(kind, value):
