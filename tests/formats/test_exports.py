@@ -285,3 +285,9 @@ def test_an_example_whose_votes_are_all_replaced_keeps_its_place(name):
     with Path("copy.csv").open("wb") as file:
         source.write(file, others.joined(np.array([item]), np.array([3])))
     assert sets_of(source_of("copy.csv")) == [*SETS[:item], {"vole"}, *SETS[item + 1 :]]
+
+
+def test_the_title_of_a_card_whose_options_nobody_chose_is_no_vote():
+    rows = EXPORTS["Prodigy, choice"][1]
+    unanswered = {key: cell for key, cell in rows[0].items() if key != "accept"}
+    assert ballots_of(saved([*rows, unanswered], "t.jsonl")) == ballots(COUNTED)

@@ -47,10 +47,11 @@ class _Answers(RowPerAnswer):
     def __init__(self, table: Table, options: ReadOptions, key: str, refused: set[int]) -> None:
         super().__init__(table, options)
         self.question, self._refused = key, refused
-        cells = columns_of(table, {key, "label"} & {*table.header})
-        # One data set can hold tasks of both kinds.
+        cells = columns_of(table, {key, "label", "options"} & {*table.header})
+        # One data set can hold tasks of both kinds. Those with options are choices.
         other = "label" if "label" in cells and options.candidates_in is None else key
-        self._keys = [other if cell in (None, "") else key for cell in cells[key]]
+        pairs = zip(cells[key], cells.get("options", cells[key]), strict=True)
+        self._keys = [other if all(x in (None, "") for x in pair) else key for pair in pairs]
         self._values = [decoded(cells[own][row]) for row, own in enumerate(self._keys)]
         item = table.find(None, ["_input_hash", "text", "image", "_task_hash", "id"])
         self.items = (
