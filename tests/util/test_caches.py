@@ -8,7 +8,7 @@ from dataclasses import asdict
 import numpy as np
 import pytest
 
-from clsp_plugin import Extractor, prune, prune_dataset
+from clsp_plugin import Extractor, extract_features, prune, prune_dataset
 from clsp_plugin._builtin.extractors.extract import extract
 from clsp_plugin._builtin.pruning import methods
 from clsp_plugin._builtin.pruning.metrics import Scores
@@ -163,6 +163,15 @@ def test_a_changed_result_does_not_reach_the_cache():
     expected = prune(features, sets).candidates.copy()
     prune(features, sets).candidates[:] = True
     assert np.array_equal(prune(features, sets).candidates, expected)
+
+
+def test_a_cached_result_gives_the_advice_that_fits_this_run():
+    votes = np.random.default_rng(0).integers(3, size=(70, 1)).repeat(3, axis=1)
+    options = {"extractor": "pixels", "annotations": votes, "return_result": True}
+    extracted = prune_dataset(IMAGES, **options)
+    given = prune_dataset(extract_features(IMAGES, extractor="pixels"), **options)
+    assert "another extractor may help" in " ".join(extracted.warnings)
+    assert "in the order of the votes" in " ".join(given.warnings)
 
 
 def test_a_version_1_feature_cache_still_opens(cache):

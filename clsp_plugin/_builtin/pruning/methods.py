@@ -68,9 +68,10 @@ def result_key(dataset: PartialLabelDataset, data_key: bytes) -> bytes:
         one.read_bytes() if isinstance(one, Path) and one.is_file() else one
         for one in options.values()
     ]
-    # The warnings use these.
-    names = dataset.class_names, dataset.context.row_names, dataset.settings.spelled("k")
-    return digest(data_key, neighbors.REVISION, names, list(options), *values)
+    # The warnings depend on these.
+    names = dataset.class_names, dataset.context.row_names
+    wording = names, dataset.settings.spelled("k"), dataset.has_ready_features
+    return digest(data_key, neighbors.REVISION, wording, list(options), *values)
 
 
 def key_of_the_data(dataset: PartialLabelDataset, side: SideInformation) -> bytes:
