@@ -4,7 +4,7 @@ python benchmarks/mlp.py DATA [PART] [--seeds N]
 
 In the part `weaker` the host sees a random projection of the features that we prune with. In
 `stronger` the roles are exchanged, and in `same` both see the same. `penalizing` is `stronger` with
-a loss like CRDPLL's, which gets no weights by default and so has no target.
+a loss like CRDPLL's, and the flatter weights that the flag gives it.
 """
 
 import argparse
@@ -19,6 +19,7 @@ from tabulate import tabulate
 from torch import nn
 
 from clsp_plugin import ClspWarning, prune
+from clsp_plugin._host.soft import flattened
 
 CIFAR = [
     "cifar10-uniform-0.6",
@@ -33,7 +34,7 @@ PARTS = {
     "weaker": CIFAR,
     "stronger": CIFAR,
     "same": ["fashion-uniform-0.7", "lost", "MSRCv2"],
-    "penalizing": CIFAR[:2],
+    "penalizing": CIFAR,
 }
 # By the number of classes.
 ROWS, PROJECTED = {10: 5000, 100: 10_000}, {10: 32, 100: 64}
@@ -126,10 +127,11 @@ def accuracy(task: Task, handed: Any, seed: int) -> float:
 
 def arms_of(task: Task, part: str, seed: int) -> dict[str, float]:
     result, truth = prune(task.ours, task.candidates), np.eye(task.candidates.shape[1])[task.labels]
+    weights = flattened(result.soft_candidates) if task.penalizes else result.soft_candidates
     found = {
         "none": accuracy(task, task.candidates, seed),
         "mask": accuracy(task, result.candidates, seed),
-        "weights": accuracy(task, result.soft_candidates, seed),
+        "weights": accuracy(task, weights, seed),
         "truth": accuracy(task, truth, seed),
     }
     if part in ("weaker", "stronger"):
@@ -153,7 +155,7 @@ def run_part(folder: Path, part: str, seeds: int) -> bool:
     print(
         f"Weights close {np.mean(closed):.0%} of the gap, and gain {-max(behind):+.2f} at least.\n"
     )
-    is_safe = max(behind) <= MOST_BEHIND or part == "penalizing"
+    is_safe = max(behind) <= MOST_BEHIND
     return is_safe and (part != "weaker" or np.mean(closed) >= LEAST_CLOSED)
 
 

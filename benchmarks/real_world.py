@@ -22,8 +22,8 @@ from layouts import made
 from tabulate import tabulate
 
 FILES = {"Lost": "lost.mat", "MSRCv2": "MSRCv2.mat"}
-FLAGS = {"none": "--clsp-method=none", "mask": "--clsp-soft=off", "weights": "--clsp-soft=on"}
-# LWS ignores weights, and CAVL misreads them.
+FLAGS = {"none": "--clsp-method=none", "mask": "--clsp-soft=off", "weights": "--clsp"}
+# LWS ignores weights and CAVL misreads them, so the bare flag gives those two a mask.
 ARMS = dict.fromkeys(("PRODEN", "CC", "POP", "CRDPLL"), (*FLAGS,)) | dict.fromkeys(
     ("LWS", "CAVL"), ("none", "mask")
 )

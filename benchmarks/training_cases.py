@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 
 SEEDS = (0, 1, 2)
-# By their headings. The last is for repos whose loss does not keep weights.
+# By their headings. The last two are for repos whose loss does not keep weights.
 ARMS = {
     "none": "none",
     "vote": "vote",
     "mask": "auto:soft=off",
-    "weights": "auto:soft=on",
+    "weights": "auto",
     "truth": "truth",
     "mask, 2%": "auto:max-error=0.02:soft=off",
+    "forced weights": "auto:soft=on",
 }
 USUAL_ARMS = ("none", "vote", "mask", "weights", "truth")
 LONGER_ARMS, STRETCH = ("none", "mask", "weights"), 4
@@ -40,14 +41,13 @@ class Case:
     command: str
     schedule: dict[str, int]
     """The options that count epochs."""
-    default: str = "weights"
-    """The arm that the bare flag gives."""
+    arms: tuple[str, ...] = USUAL_ARMS
     has_longer_run: bool = False
-    has_larger_budget: bool = False
 
     @property
-    def arms(self) -> tuple[str, ...]:
-        return tuple(ARMS) if self.has_larger_budget else USUAL_ARMS
+    def default(self) -> str:
+        """The arm that the bare flag gives."""
+        return "weights" if "weights" in self.arms else "mask"
 
     def words(self, seed: int, stretch: int) -> list[str]:
         schedule = [f"{option} {stretch * epochs}" for option, epochs in self.schedule.items()]
@@ -78,8 +78,7 @@ CASES = {
         f"train.py --dataset cifar10_im --records {COSINE} "
         "--multiprocessing_distributed --world_size 1 --rank 0 --dist_url file:meeting",
         {"--epochs": 100},
-        default="mask",
-        has_larger_budget=True,
+        arms=("none", "vote", "mask", "forced weights", "truth", "mask, 2%"),
     ),
     "ABLE": Case(
         "ABLE",
@@ -92,9 +91,7 @@ CASES = {
         UNIFORM,
         "main.py -ds cifar10 -model convnet -bs 64 -lr 0.05 -wd 1e-3 -decayrate 0.1",
         {"-decaystep": 40, "-ep": 100},
-        has_larger_budget=True,
+        arms=(*USUAL_ARMS, "mask, 2%"),
     ),
-    "CRDPLL": Case(
-        "PLCR", UNIFORM, "main.py --dataset fmnist --model lenet", {"--epochs": 200}, default="mask"
-    ),
+    "CRDPLL": Case("PLCR", UNIFORM, "main.py --dataset fmnist --model lenet", {"--epochs": 200}),
 }

@@ -12,8 +12,8 @@ def read(call: Call) -> TrainingSet:
         true_labels=dataset.targets,
         dataset=call.function.removeprefix("dataset:").removesuffix("_dataloaders"),
         generator="instance-dependent" if call.arguments["rate"] == -1 else "uniform",
-        # Weights help it on small data, but hold back a network that sees more than our features.
         soft_effect="penalizes",
+        soft_helps=True,
     )
 
 

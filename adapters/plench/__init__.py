@@ -5,7 +5,7 @@ from clsp_plugin.repairs import CPU_STAND_INS
 
 from .._families import PLENCH_EFFECTS, script_option
 
-HELPED = ("PRODEN", "CC", "POP")
+HELPED = ("PRODEN", "CC", "POP", "CRDPLL")
 
 
 def read(call: Call) -> TrainingSet:

@@ -46,7 +46,8 @@ class TrainingSet:
     """What this run's loss does with a weight between 0 and 1: it multiplies by it, takes only its
     first confidences from it, also penalizes by 1 - weight, ignores it, or misreads it."""
     soft_helps: bool = False
-    """True if weights were measured to help this loss. It then gets them by default."""
+    """True if weights were measured to help this loss. It then gets them by default, and
+    flatter ones if it penalizes."""
     masks: Sequence[Any] = ()
     """Those of `candidates` and `copies` that must never get weights."""
 

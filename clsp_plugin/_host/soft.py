@@ -6,8 +6,9 @@ from typing import Any
 
 from .._api.run import Run
 from .._api.saved_sets import record_at
-from .._core.adapter import TrainingSet
+from .._core.adapter import SoftEffect, TrainingSet
 from .._core.options import Settings
+from .._data.inputs import Floats
 from .._record.folders import SUMMARY
 from .._util.errors import ClspError
 from . import matrices
@@ -42,24 +43,38 @@ def require_fit(data: TrainingSet, settings: Settings) -> None:
 def decide(run: Run, data: TrainingSet, adapter: str) -> tuple[Run, dict[str, Any]]:
     """The run as training will see it, and what the record says about that."""
     settings, result, effect = run.dataset.settings, run.result, data.soft_effect
-    is_handed_over, reason = False, None
-    if result.has_weights and settings.soft != "off":
-        if not (settings.soft == "on" or data.soft_helps or _replays_weights(settings, adapter)):
+    soft, reason = None, None
+    if result.soft is not None and result.has_weights and settings.soft != "off":
+        is_forced = settings.soft == "on" or _is_replay(settings, adapter, effect)
+        if not (is_forced or data.soft_helps):
             reason = _EFFECTS[effect]
-        elif not (is_handed_over := matrices.takes_weights(data)):
+        elif not matrices.takes_weights(data):
             reason = _UNFIT
-        elif effect in ("initializes", "ignores"):
-            reason = _EFFECTS[effect]
-    if not is_handed_over:
-        result = replace(result, soft=None)
-    elif effect == "misreads":
+        elif effect == "penalizes" and not is_forced:
+            soft, reason = flattened(result.soft), f"flatter ones, since {_EFFECTS[effect]}"
+        else:
+            soft = result.soft
+            reason = _EFFECTS[effect] if effect in ("initializes", "ignores") else None
+    result = replace(result, soft=soft)
+    if soft is not None and effect == "misreads":
         result = replace(result, warnings=(*result.warnings, _MISREAD))
-    facts = {"handed_over": is_handed_over, "effect": effect, "reason": reason}
+    facts = {"handed_over": soft is not None, "effect": effect, "reason": reason}
     return replace(run, result=result), facts
 
 
-def _replays_weights(settings: Settings, adapter: str) -> bool:
-    """A record replays what this repo's training saw, even if that was not the default."""
+def flattened(weights: Floats) -> Floats:
+    """For a loss that penalizes: it pushes against a doubted true label however sure the network
+    grows. The fourth root keeps most of the gain, and spares a network that sees more than we do.
+    """
+    return weights**0.25
+
+
+def _is_replay(settings: Settings, adapter: str, effect: SoftEffect | None) -> bool:
+    """A record replays what its training saw, even if that was not the default.
+
+    Another loss of the same repo may misread those weights, so it gets its own default.
+    """
     if settings.prunes or not (folder := settings.candidates and record_at(settings.candidates)):
         return False
-    return json.loads((folder / SUMMARY).read_bytes()).get("adapter") == adapter
+    summary = json.loads((folder / SUMMARY).read_bytes())
+    return summary.get("adapter") == adapter and (summary.get("soft") or {}).get("effect") == effect

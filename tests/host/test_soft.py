@@ -107,6 +107,28 @@ def test_the_line_says_what_training_saw(tmp_path, expected, setup, flags, line)
     assert ("may drop kept labels" in printed) == ("misreads" in str(setup))
 
 
+def test_a_loss_that_penalizes_gets_flatter_weights_and_they_replay(tmp_path, expected):
+    host(tmp_path, "soft_effect='penalizes', soft_helps=True")
+    assert "as weights (flatter ones, since this loss trains against" in train(tmp_path, out="flat")
+    (flat,) = seen(tmp_path)
+    assert np.allclose(flat**4, expected.soft_candidates, rtol=1e-5, atol=0)
+    assert np.array_equal(flat == 1, expected.soft_candidates == 1)
+    assert np.array_equal(stored(tmp_path / "flat"), flat)
+
+    train(tmp_path, "--clsp-candidates=flat", "--clsp-method=none")
+    assert np.array_equal(seen(tmp_path)[0], flat)
+    assert "handed over as weights\n" in train(tmp_path, "--clsp-soft=on")
+    assert np.array_equal(seen(tmp_path)[0], expected.soft_candidates)
+
+
+def test_another_loss_of_the_repo_does_not_inherit_a_records_weights(tmp_path, expected):
+    train(host(tmp_path), out="weights")
+    replay = "--clsp-candidates=weights", "--clsp-method=none"
+    printed = train(host(tmp_path, "soft_effect='misreads'"), *replay)
+    assert "a mask (this loss misreads weights)" in printed
+    assert np.array_equal(seen(tmp_path)[0], expected.candidates)
+
+
 def test_vote_hands_over_a_mask(tmp_path):
     printed = train(host(tmp_path), "--clsp-k=10", "--clsp-tau=0.5", "--clsp-soft=on")
     assert "handed over as a mask\n" in printed

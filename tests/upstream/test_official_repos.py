@@ -14,7 +14,7 @@ from .cases import DATASETS, SCRIPTS
 pytestmark = pytest.mark.upstream
 
 FLAGS = ["--clsp-extractor=pixels@4", "--clsp-k=10", "--clsp-tau=0.6", "--clsp-out=out"]
-GET_WEIGHTS = ("able", "pico", "plench", "proden", "solar")
+GET_WEIGHTS = ("able", "crdpll", "pico", "plench", "proden", "solar")
 
 
 def each(some):
