@@ -17,7 +17,7 @@ def swap_network(module: Any) -> None:
 
 
 def speed_up_lenet(module: Any) -> None:
-    """CRDPLL keeps its network. This memory layout only makes it quicker."""
+    """CRDPLL keeps its network. The memory layout and the precision only make it quicker."""
     import torch
 
     def init(real: Any, network: Any, args: Any, options: Any) -> None:
@@ -25,7 +25,14 @@ def speed_up_lenet(module: Any) -> None:
         network.conv.to(memory_format=torch.channels_last)
         network.conv.register_forward_hook(lambda _, __, output: output.contiguous())
 
+    def features(real: Any, _: Any, args: Any, __: Any) -> Any:
+        with torch.autocast("cpu", torch.bfloat16):
+            return real(*args).float()
+
     wrapt.wrap_function_wrapper(module.LeNet, "__init__", init)
+    # Without these instructions it would be slower.
+    if torch.cpu._is_avx512_bf16_supported():  # noqa: SLF001
+        wrapt.wrap_function_wrapper(module.LeNet, "features", features)
 
 
 def stretch_milestones(module: Any) -> None:
