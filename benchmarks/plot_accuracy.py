@@ -29,7 +29,7 @@ def main() -> None:
     figure = Figure(figsize=(8.5, 3.2), layout="constrained")
     axes = figure.subplots()
     for number, (column, legend, colour) in enumerate(ARMS):
-        cells = [row[column].strip("*").split("±") for row in rows]
+        cells = [row[column].strip("*†").split("±") for row in rows]
         axes.errorbar(
             [place + 0.17 * (number - 1.5) for place in range(len(rows))],
             [float(mean) for mean, _ in cells],
@@ -40,7 +40,7 @@ def main() -> None:
         )
     for place in range(1, len(rows)):
         axes.axvline(place - 0.5, color="#dddddd", linewidth=0.8)
-    axes.set_xticks(range(len(rows)), [row["Repo"] for row in rows])
+    axes.set_xticks(range(len(rows)), [row["Repo"].strip("†") for row in rows])
     axes.set_ylabel("Test accuracy (%)")
     axes.set_title("1,000 Fashion-MNIST images: mean ± standard deviation, three seeds", size=10)
     axes.spines[["top", "right"]].set_visible(False)

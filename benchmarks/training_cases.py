@@ -14,7 +14,7 @@ ARMS = {
     "forced weights": "auto:soft=on",
 }
 USUAL_ARMS = ("none", "vote", "mask", "weights", "truth")
-LONGER_ARMS, STRETCH = ("none", "mask", "weights"), 4
+LONGER_ARMS, STRETCH = ("none", "weights"), 4
 LAST_EPOCHS = 10
 TEST_PER_CLASS = 200
 
